@@ -21,7 +21,7 @@ ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bennu" / "lint"
 KEEP_UNUSED_SECONDS = 30 * 24 * 3600
 # Compiler warnings are the build's business.
-TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-w"]
+TIDY = ["clang-tidy-22", "--quiet", "--extra-arg=-w"]
 
 
 def output_of(*command):
@@ -49,7 +49,7 @@ def scan_includes(commands, jobs):
         json.dump([{**entry, "command": entry["command"] + " -w"} for entry in commands], database)
         database.flush()
         scan = subprocess.run(
-            ["clang-scan-deps-19", "-compilation-database", database.name, "-format=experimental-full", "-j", str(jobs)],
+            ["clang-scan-deps-22", "-compilation-database", database.name, "-format=experimental-full", "-j", str(jobs)],
             capture_output=True, text=True, check=False)
     units = [command for unit in json.loads(scan.stdout)["translation-units"] for command in unit["commands"]]
     return {resolved(unit["input-file"]): {resolved(path) for path in unit["file-deps"]} for unit in units}
