@@ -4,6 +4,7 @@
 #include "cli/plugins.hpp"
 #include "cli/running.hpp"
 #include "cli/subcommands.hpp"
+#include "lab/local/plug.hpp"
 #include "layer/workflows/workflows.hpp"
 #include "processes/rules.hpp"
 
@@ -31,7 +32,8 @@ Exit run_layer(const Arguments& arguments) {
                   .advertise = address_in(arguments, "--advertise"),
                   .print_style = arguments.has("--labelled") ? PrintStyle::kLabelled : PrintStyle::kPlain,
                   .log_from = arguments.has(kVerbose.name) ? Severity::kDetail : Severity::kInfo});
-  Layer layer(real.world(), registry, options);
+  Plug plug(real.world(), arguments.text("--cut-while"));
+  Layer layer(arguments.has("--cut-while") ? plug.world() : real.world(), registry, options);
   const HaltGuard guard(real);
   return serve(real, "node " + options.name);
 }
@@ -60,6 +62,7 @@ Subcommand layer_command() {
             .help = "A value for ${node.KEY}. May be repeated.",
             .repeated = true},
            {.name = "--labelled", .help = "Writes each printed line as JSON, with its operator and row number."},
+           {.name = "--cut-while", .value = "FILE", .help = "For trials: loses all traffic while this file exists."},
            kPlugin,
            kAllowPrograms,
            kVerbose},

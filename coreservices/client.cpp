@@ -11,6 +11,10 @@ void Client::status(std::function<void(Status)> answered) {
   status_call_ = link_.ask<Status>(GetStatus{}, std::move(answered));
 }
 
+void Client::deployment(std::string process, std::function<void(std::optional<Deployment>)> answered) {
+  deployment_call_ = link_.ask<std::optional<Deployment>>(GetDeployment{std::move(process)}, std::move(answered));
+}
+
 void Client::command(Command command, std::function<void(Outcome)> progressed) {
   command_lifetime_.renew();
   order_ = {new_token(world_.random), std::move(command)};

@@ -14,6 +14,8 @@ class Client : public FrameReceiver {
 
   // A new call replaces one that is unanswered.
   void status(std::function<void(Status)> answered);
+  // Likewise. The latest deployment of that name, if there is one.
+  void deployment(std::string process, std::function<void(std::optional<Deployment>)> answered);
   // Reports each kPending outcome, and then the last. A new command replaces one that has not ended, which the core
   // may carry out all the same.
   void command(Command command, std::function<void(Outcome)> progressed);
@@ -30,6 +32,7 @@ class Client : public FrameReceiver {
   World& world_;
   CoreLink link_;
   CoreLink::Call status_call_;
+  CoreLink::Call deployment_call_;
   CoreLink::Call command_call_;
   Order order_;
   std::function<void(Outcome)> progressed_;

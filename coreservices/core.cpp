@@ -63,7 +63,11 @@ Answer Core::answer(const Question& question) {
   return std::visit(Overloaded{[&](const Swap& wanted) { return Answer(swap(wanted)); },
                                [&](const FindCandidates& find) { return Answer(candidates_for(find.instance)); },
                                [&](const GetStatus&) { return Answer(status()); },
-                               [&](const Order& order) { return Answer(orders_.carry_out(order)); }},
+                               [&](const Order& order) { return Answer(orders_.carry_out(order)); },
+                               [&](const GetDeployment& get) {
+                                 const StoredProcess* stored = lookup(repository_.processes(), get.process);
+                                 return Answer(stored == nullptr ? std::nullopt : std::optional(stored->deployment));
+                               }},
                     question);
 }
 

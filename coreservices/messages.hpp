@@ -113,8 +113,16 @@ struct Order {
   void serialize(auto& archive, unsigned /*version*/) { archive(token, command); }
 };
 
-using Question = std::variant<Swap, FindCandidates, GetStatus, Order>;
-using Answer = std::variant<Record, Candidates, Status, Outcome>;  // In the order of the questions.
+// The latest of that name, also if it has ended.
+struct GetDeployment {
+  std::string process;
+
+  void serialize(auto& archive, unsigned /*version*/) { archive & process; }
+};
+
+using Question = std::variant<Swap, FindCandidates, GetStatus, Order, GetDeployment>;
+// In the order of the questions.
+using Answer = std::variant<Record, Candidates, Status, Outcome, std::optional<Deployment>>;
 
 struct Request {
   Token id = Token::kNone;

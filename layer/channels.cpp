@@ -178,6 +178,15 @@ std::uint64_t Channels::retained_bytes() const {
   return bytes;
 }
 
+EdgeGauge Channels::gauge(EdgeIndex output) const {
+  EdgeGauge gauge{.edge = output};
+  for (const auto& [key, outlet] : on_edge(outlets_, output)) {
+    gauge.rows += outlet.retention().produced().rows;
+    gauge.waiting += outlet.waiting_rows();
+  }
+  return gauge;
+}
+
 std::vector<InstanceId> Channels::unreachable() const {
   std::vector<InstanceId> receivers;
   for (const auto& [key, outlet] : outlets_) {

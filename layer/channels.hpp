@@ -42,6 +42,7 @@ class Channels {
   bool has_caught_up() const;
   const std::set<ChannelKey>& undurable() const { return undurable_; }
   std::uint64_t retained_bytes() const;
+  EdgeGauge gauge(EdgeIndex output) const;
   // A feedback edge never blocks, so a cycle that multiplies its rows has to be stopped another way.
   bool has_runaway_cycle() const;
   std::vector<InstanceId> unreachable() const;

@@ -8,6 +8,7 @@ namespace {
 constexpr Duration kHurriedWait = 50ms;
 // Receivers that are at work take the output over in less time than it takes to write it.
 constexpr Duration kWaitBeforeSpill = 200ms;
+constexpr std::size_t kRemembered = 8;
 
 }  // namespace
 
@@ -74,6 +75,7 @@ void Checkpointer::begin(Snapshot snapshot, std::uint64_t bytes, bool hurry) {
   bytes_at_snapshot_ = bytes;
   due_at_ = kNever;
   in_progress_ = true;
+  began_at_ = now;
   waiting_ = std::move(snapshot);
 }
 
@@ -105,8 +107,9 @@ void Checkpointer::store(Snapshot snapshot) {
     retention.store(output.produced.number, change);
     floors[key] = retention.floor();
   }
-  Task committed = lifetime_.guard([this, inputs = snapshot.progress.inputs] {
+  Task committed = lifetime_.guard([this, inputs = snapshot.progress.inputs, bytes_before = bytes_so_far_] {
     in_progress_ = false;
+    note_committed(bytes_before);
     for (const auto& [key, input] : inputs) channels_.inlets().at(key).make_durable(input.position);
     for (auto& [key, outlet] : channels_.outlets()) {
       if (outlet.retention().bytes_in_memory() > wiring_.reliability().buffer_memory) outlet.retention().evict_stored();
@@ -114,6 +117,18 @@ void Checkpointer::store(Snapshot snapshot) {
   });
   bytes_so_far_ = write_checkpoint(std::move(snapshot), std::move(floors), bytes_so_far_, change);
   replicator_.append(std::move(change), Traffic::kCheckpoint, std::move(committed));
+}
+
+void Checkpointer::note_committed(std::uint64_t bytes_before) {
+  const Instant now = services_.world.clock.now();
+  if (latest_.size() == kRemembered) latest_.erase(latest_.begin());
+  latest_.push_back({{bytes_so_far_, bytes_so_far_ - bytes_before, now - began_at_}, now});
+}
+
+std::vector<CheckpointGauge> Checkpointer::gauges() const {
+  std::vector<CheckpointGauge> gauges;
+  for (const Committed& each : latest_) gauges.emplace_back(each.gauge).ago = services_.world.clock.now() - each.at;
+  return gauges;
 }
 
 }  // namespace bennu

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "layer/channels.hpp"
 #include "layer/replicator.hpp"
@@ -25,11 +26,18 @@ class Checkpointer {
   // Every step so far is in a committed checkpoint.
   bool covers(std::uint64_t steps) const { return !in_progress_ && steps_ == steps; }
   std::uint64_t bytes_so_far() const { return bytes_so_far_; }
+  std::vector<CheckpointGauge> gauges() const;
 
  private:
+  struct Committed {
+    CheckpointGauge gauge;
+    Instant at;
+  };
+
   std::optional<Instant> earliest_ask(const Progress& progress) const;
   bool receivers_have_answered(const Progress& progress) const;
   void store(Snapshot snapshot);
+  void note_committed(std::uint64_t bytes_before);
 
   Services& services_;
   const Wiring& wiring_;
@@ -42,7 +50,9 @@ class Checkpointer {
   Instant due_at_ = kNever;
   bool in_progress_ = false;
   std::optional<Snapshot> waiting_;
+  Instant began_at_;
   Instant deadline_;
+  std::vector<Committed> latest_;
   Lifetime lifetime_;
 };
 

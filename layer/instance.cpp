@@ -105,6 +105,7 @@ void Instance::release() {
     Effects& effects = held_.front().effects;
     for (Emission& emission : effects.emissions) {
       services_.observer.on_released(wiring_.output_channel(emission.output), term_.incarnation, emission.packet);
+      show(emission);
       channels_.release(emission.output, std::move(emission.packet), emission.through);
     }
     for (const auto& [first_row, rows] : effects.shown) {
@@ -117,6 +118,12 @@ void Instance::release() {
     if (held_.front().readings > 0 && awaits_commit_) poller_.make_due();
     if (std::exchange(released_signal_, held_.front().signalled) != released_signal_) services_.state_changed();
   }
+}
+
+void Instance::show(const Emission& emission) {
+  const EdgeIndex edge = emission.output.edge;
+  if (!services_.taps.is_tapped(wiring_.id(), edge) || !wiring_.op().stored || emission.packet.rows.empty()) return;
+  services_.taps.offer(wiring_.id(), edge, channels_.gauge(edge).rows, emission.packet.rows);
 }
 
 bool Instance::has_room() {
@@ -330,6 +337,12 @@ void Instance::describe(InstanceReport& report) const {
   report.reset = reset_;
   report.calm_in_wave = calm_in_wave_;
   report.unreachable = channels_.unreachable();
+}
+
+InstanceGauges Instance::gauges() const {
+  InstanceGauges gauges{.instance = wiring_.id(), .checkpoints = checkpointer_.gauges()};
+  for (const EdgeIndex edge : wiring_.edges_out()) gauges.outputs.push_back(channels_.gauge(edge));
+  return gauges;
 }
 
 }  // namespace bennu

@@ -33,6 +33,7 @@ class Instance {
 
   const std::optional<Failure>& failure() const { return failure_; }
   void describe(InstanceReport& report) const;
+  InstanceGauges gauges() const;
   // The number of the next row that `bennu tail` would see.
   std::uint64_t next_shown_row() const { return next_shown_row_; }
 
@@ -48,6 +49,7 @@ class Instance {
 
   void advance();
   void release();
+  void show(const Emission& emission);
   bool has_room();
   void take_steps();
   void start_work();

@@ -15,7 +15,8 @@ constexpr Duration kStalledDisk = 2s;
 
 Lane lane_of(const PeerMessage& message) {
   const bool bulk = std::holds_alternative<Data>(message) || std::holds_alternative<Append>(message) ||
-                    std::holds_alternative<CopyPart>(message) || std::holds_alternative<TapRows>(message);
+                    std::holds_alternative<CopyPart>(message) || std::holds_alternative<TapRows>(message) ||
+                    std::holds_alternative<EdgeTapRows>(message);
   return bulk ? Lane::kBulk : Lane::kControl;
 }
 
@@ -27,6 +28,15 @@ std::uint64_t rows_in(const Data& data) {
 }
 
 Instance* instance_of(Tenure* tenure) { return tenure == nullptr ? nullptr : tenure->instance(); }
+
+Inspection inspection_of(const Layer& layer, DeploymentId deployment) {
+  Inspection inspection;
+  for (const auto& [id, tenure] : layer.tenures()) {
+    const Instance* instance = tenure->instance();
+    if (id.deployment == deployment && instance != nullptr) inspection.instances.push_back(instance->gauges());
+  }
+  return inspection;
+}
 
 void log_lost_copies(const Services& services) {
   for (const auto& [id, term] : services.store.lost()) {
@@ -138,36 +148,43 @@ Tenure* Layer::tenure_at(const ChannelId& channel, bool receiving) {
 
 // A message for an instance that is not here is ignored: its sender repeats it, or learns better from the record.
 void Layer::dispatch(NodeId from, PeerMessage message) {
-  std::visit(Overloaded{
-                 [&](const Heartbeat& heartbeat) {
-                   if (heartbeat.answer_wanted) send(from, Heartbeat{}, Traffic::kHeartbeat);
-                 },
-                 [&](Data& data) {
-                   if (Instance* instance = instance_of(tenure_at(data.channel, true)))
-                     instance->on_data(from, std::move(data));
-                 },
-                 [&](const Want& want) {
-                   if (Instance* instance = instance_of(tenure_at(want.channel, false))) instance->on_want(from, want);
-                 },
-                 [&](Append& append) { store_.on_append(from, std::move(append)); },
-                 [&](const Stored& stored) {
-                   if (Tenure* tenure = tenure_of(stored.instance)) tenure->on_stored(from, stored);
-                 },
-                 [&](const Seal& seal) { store_.on_seal(from, seal); },
-                 [&](const CopyPart& part) {
-                   if (Tenure* tenure = tenure_of(part.instance)) tenure->on_part(from, part);
-                 },
-                 [&](const Refused& refused) {
-                   if (Tenure* tenure = tenure_of(refused.instance)) tenure->on_refused(from, refused);
-                 },
-                 [&](const TapRequest& request) {
-                   const Instance* instance = instance_of(tenure_of(request.instance));
-                   const auto next_row = instance == nullptr ? std::nullopt : std::optional(instance->next_shown_row());
-                   if (auto rows = taps_.answer(request, next_row)) send(from, std::move(*rows), Traffic::kControl);
-                 },
-                 [](const TapRows&) { Reader::require(false, "it is meant for `bennu tail`"); },
-             },
-             message);
+  std::visit(
+      Overloaded{
+          [&](const Heartbeat& heartbeat) {
+            if (heartbeat.answer_wanted) send(from, Heartbeat{}, Traffic::kHeartbeat);
+          },
+          [&](Data& data) {
+            if (Instance* instance = instance_of(tenure_at(data.channel, true)))
+              instance->on_data(from, std::move(data));
+          },
+          [&](const Want& want) {
+            if (Instance* instance = instance_of(tenure_at(want.channel, false))) instance->on_want(from, want);
+          },
+          [&](Append& append) { store_.on_append(from, std::move(append)); },
+          [&](const Stored& stored) {
+            if (Tenure* tenure = tenure_of(stored.instance)) tenure->on_stored(from, stored);
+          },
+          [&](const Seal& seal) { store_.on_seal(from, seal); },
+          [&](const CopyPart& part) {
+            if (Tenure* tenure = tenure_of(part.instance)) tenure->on_part(from, part);
+          },
+          [&](const Refused& refused) {
+            if (Tenure* tenure = tenure_of(refused.instance)) tenure->on_refused(from, refused);
+          },
+          [&](const TapRequest& request) {
+            const Instance* instance = instance_of(tenure_of(request.instance));
+            const auto next_row = instance == nullptr ? std::nullopt : std::optional(instance->next_shown_row());
+            if (auto rows = taps_.answer(request, next_row)) send(from, std::move(*rows), Traffic::kControl);
+          },
+          [](const TapRows&) { Reader::require(false, "it is meant for `bennu tail`"); },
+          [&](const EdgeTapRequest& request) {
+            if (auto rows = taps_.answer(request)) send(from, std::move(*rows), Traffic::kControl);
+          },
+          [&](const Inspect& inspect) { send(from, inspection_of(*this, inspect.deployment), Traffic::kControl); },
+          [](const EdgeTapRows&) { Reader::require(false, "it is meant for the designer"); },
+          [](const Inspection&) { Reader::require(false, "it is meant for the designer"); },
+      },
+      message);
 }
 
 void Layer::on_update(const Update& update) {

@@ -147,8 +147,65 @@ struct TapRows {
   void serialize(auto& archive, unsigned /*version*/) { archive(instance, first_row, batches); }
 };
 
+// From a Watcher: keep the latest rows that the instance sends along the edge, should it run or come to run here, and
+// send those from this one on.
+struct EdgeTapRequest {
+  InstanceId instance;
+  EdgeIndex edge = 0;
+  std::uint64_t from_row = 0;
+
+  void serialize(auto& archive, unsigned /*version*/) { archive(instance, edge, from_row); }
+};
+
+struct EdgeTapRows {
+  EdgeIndex edge = 0;
+  TapRows rows;
+
+  void serialize(auto& archive, unsigned /*version*/) { archive(edge, rows); }
+};
+
+// From a Watcher.
+struct Inspect {
+  DeploymentId deployment{};
+
+  void serialize(auto& archive, unsigned /*version*/) { archive & deployment; }
+};
+
+// Summed over the channels that one instance has on an edge.
+struct EdgeGauge {
+  EdgeIndex edge = 0;
+  std::uint64_t rows = 0;     // All that it has released.
+  std::uint64_t waiting = 0;  // Those of them that their receiver has yet to take.
+
+  void serialize(auto& archive, unsigned /*version*/) { archive(edge, rows, waiting); }
+};
+
+struct CheckpointGauge {
+  std::uint64_t bytes_so_far = 0;  // With this one, so it tells an instance's checkpoints apart.
+  std::uint64_t bytes = 0;
+  Duration took{};  // From its snapshot until every replica had it.
+  Duration ago{};   // Since then.
+
+  void serialize(auto& archive, unsigned /*version*/) { archive(bytes_so_far, bytes, took, ago); }
+};
+
+struct InstanceGauges {
+  InstanceId instance;
+  std::vector<EdgeGauge> outputs;
+  std::vector<CheckpointGauge> checkpoints;  // The last few on this host, oldest first.
+
+  void serialize(auto& archive, unsigned /*version*/) { archive(instance, outputs, checkpoints); }
+};
+
+struct Inspection {
+  std::vector<InstanceGauges> instances;
+
+  void serialize(auto& archive, unsigned /*version*/) { archive & instances; }
+};
+
 // The order is part of the protocol, so new kinds go at the end.
-using PeerMessage = std::variant<Heartbeat, Data, Want, Append, Stored, Seal, CopyPart, Refused, TapRequest, TapRows>;
+using PeerMessage = std::variant<Heartbeat, Data, Want, Append, Stored, Seal, CopyPart, Refused, TapRequest, TapRows,
+                                 EdgeTapRequest, EdgeTapRows, Inspect, Inspection>;
 
 constexpr std::size_t kChunkBytes = 256 * kKiB;
 // What a host may send to a replica beyond what that has received.

@@ -129,6 +129,13 @@ const Packet* Outlet::fetch(std::uint64_t number, Alarm& alarm) {
   return nullptr;
 }
 
+std::uint64_t Outlet::waiting_rows() const {
+  const std::uint64_t taken = std::max(consumed_, retention_.floor().number());
+  if (taken >= retention_.produced().number) return 0;
+  const Retention::Kept* next = retention_.find(taken + 1);
+  return retention_.produced().rows - (next != nullptr ? next->before : retention_.segment_with(taken + 1).before).rows;
+}
+
 bool Outlet::is_full(std::uint64_t unreleased_bytes) const {
   return !setup_.feedback && !bypassed_ && setup_.reliability.when_full == WhenFull::kBlock &&
          retention_.bytes() + unreleased_bytes >= setup_.reliability.buffer_limit;

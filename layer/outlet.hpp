@@ -59,6 +59,8 @@ class Outlet {
   bool has_caught_up() const { return greeted_ && have_ <= retention_.produced().number; }
   // If not, it sets the alarm, should one be given.
   bool is_unanswered_for(Duration span, Alarm* alarm) const;
+  // Those that are released, and that the receiver has not taken.
+  std::uint64_t waiting_rows() const;
   bool has_ended() const { return ended_; }
   bool is_feedback() const { return setup_.feedback; }
 

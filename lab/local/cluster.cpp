@@ -1,6 +1,7 @@
 #include "lab/local/cluster.hpp"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/socket.h>
 
@@ -61,6 +62,7 @@ struct Cluster::Device {
   std::optional<Child> child;
 
   std::string state() const { return stem + ".state"; }
+  std::string cut_mark() const { return stem + ".cut"; }
 };
 
 Cluster::Cluster(std::string program, const ScratchFolder& folder, const std::vector<ScenarioNode>& nodes)
@@ -104,6 +106,21 @@ void Cluster::apply(FaultKind fault, const Names& names) {
   if (fault != FaultKind::kKill) start(names);
 }
 
+void Cluster::set_cut(std::string_view name, bool cut) {
+  const std::string mark = device(name).cut_mark();
+  if (cut) {
+    const Descriptor made(::open(mark.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666), "write " + mark);
+  } else {
+    std::filesystem::remove(mark);
+  }
+}
+
+bool Cluster::discard_printed_but(std::uint64_t bytes) {
+  bool skipped = false;
+  for (LineFollower& output : outputs_) skipped |= output.discard_all_but(bytes);
+  return skipped;
+}
+
 std::vector<PrintedLine> Cluster::take_printed() {
   std::vector<PrintedLine> printed;
   for (LineFollower& output : outputs_) {
@@ -134,7 +151,8 @@ void Cluster::start(Device& device) {
   Names arguments{node.name == kCoreName ? "core" : "layer", "--listen", device.port.address(), "--state",
                   device.state()};
   if (node.name != kCoreName) {
-    arguments.insert(arguments.end(), {"--name=" + node.name, "--core", address(kCoreName), "--labelled"});
+    arguments.insert(arguments.end(), {"--name=" + node.name, "--core", address(kCoreName), "--labelled", "--cut-while",
+                                       device.cut_mark()});
     for (const std::string& tag : node.tags) arguments.push_back("--tag=" + tag);
     for (const std::string& file : node.plugins) arguments.push_back("--plugin=" + file);
     if (node.allow_programs) arguments.emplace_back("--allow-programs");

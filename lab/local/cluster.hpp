@@ -31,9 +31,14 @@ class Cluster {
   void start_all();
   // To all the names at the same moment. Throws a UsageError for a fault of the network.
   void apply(FaultKind fault, const Names& names);
+  // Cuts a layer off from everything, or heals that. It lasts through a restart.
+  void set_cut(std::string_view name, bool cut);
 
   // What the layers have printed since the last call.
   std::vector<PrintedLine> take_printed();
+  // For a run without an end: leaves so many bytes of each layer's lines to be taken, and frees the disk space of the
+  // rest. True if any were skipped.
+  bool discard_printed_but(std::uint64_t bytes);
   // Throws an Error, with the end of its log, if a program has ended without being killed.
   void check();
 

@@ -1,7 +1,10 @@
 #include "lab/local/files.hpp"
 
+#include <fcntl.h>
+
 #include <cstdlib>
 #include <fstream>
+#include <limits>
 
 #include "lab/local/descriptor.hpp"
 
@@ -37,6 +40,22 @@ std::vector<std::string> LineFollower::take() {
     lines.push_back(std::move(line));
   }
   return lines;
+}
+
+bool LineFollower::discard_all_but(std::uint64_t bytes) {
+  std::error_code error;
+  const std::uint64_t size = std::filesystem::file_size(path_, error);
+  if (error || size <= offset_) return false;
+  const std::uint64_t before = offset_;
+  if (size - offset_ > bytes) {
+    std::ifstream file(path_, std::ios::binary);
+    file.seekg(static_cast<std::streamoff>(size - bytes - 1)).ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+    if (file.good()) offset_ = static_cast<std::uint64_t>(file.tellg());
+  }
+  // A file system without holes just keeps the bytes.
+  const Descriptor file(::open(path_.c_str(), O_WRONLY | O_CLOEXEC), "write " + path_);
+  ::fallocate(file.number(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(offset_));
+  return offset_ > before;
 }
 
 }  // namespace bennu

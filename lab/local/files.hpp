@@ -35,6 +35,9 @@ class LineFollower {
 
   // The whole lines that are new since the last call, without their ends. None if there is no such file.
   std::vector<std::string> take();
+  // Skips the lines that begin before the last `bytes`, and frees the disk space of all that is taken or skipped.
+  // True if it has skipped any.
+  bool discard_all_but(std::uint64_t bytes);
 
  private:
   std::string path_;

@@ -9,6 +9,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "lab/scenario/draft.hpp"
 #include "lab/scenario/fit.hpp"
 #include "lab/scenario/node_lists.hpp"
 #include "processes/compile.hpp"
@@ -45,8 +46,8 @@ class ScenarioReader {
   ScenarioReader(const std::string& path, const Overrides& overrides)
       : root_(read_yaml(path)), problems_(path), form_(problems_), params_(declared_params(), overrides, problems_) {}
 
-  Scenario read(const Overrides& overrides, const Registry& registry) {
-    read_plan(overrides, registry);
+  Scenario read(const Overrides& overrides, const Registry& registry, const Draft* draft = nullptr) {
+    read_plan(overrides, registry, draft);
     const Yaml& nodes = required("nodes", "List them, as in nodes: {gateway: {}, server: {}}.");
     for (const Yaml* entry : form_.entries(nodes)) {
       step({.line = entry->line, .key = entry->key}, [&] { read_nodes(*entry); });
@@ -56,6 +57,7 @@ class ScenarioReader {
     });
     if (const Yaml* duration = root_.find("duration")) scenario_.duration = parsed(*duration, parse_duration);
     if (const Yaml* faults = root_.find("faults")) read_faults(*faults);
+    if (draft != nullptr) add_missing_nodes(scenario_);
     check_fit(scenario_, with_workflow_type(registry), nodes.line, problems_);
     stop_at_error(problems_);
     for (Problem& warning : problems_.warnings()) scenario_.warnings.push_back(std::move(warning));
@@ -129,9 +131,10 @@ class ScenarioReader {
     return path;
   }
 
-  void read_plan(const Overrides& overrides, const Registry& registry) {
-    Problems problems(process_path());
-    const ProcessModel process = read_process(read_yaml(problems.file()), problems);
+  void read_plan(const Overrides& overrides, const Registry& registry, const Draft* draft) {
+    Problems problems(draft != nullptr ? draft->path : process_path());
+    const Yaml yaml = draft != nullptr ? parse_yaml(draft->text, draft->path) : read_yaml(problems.file());
+    const ProcessModel process = read_process(yaml, problems);
     stop_at_error(problems);
 
     const Names own = params_.names();
@@ -148,6 +151,7 @@ class ScenarioReader {
     check_overrides(overrides, Names(declared.begin(), declared.end()), problems_);
     stop_at_error(problems_);
 
+    if (draft != nullptr && !draft->takes_params) passed.clear();
     scenario_.plan = compile(process, passed, registry, Paths::kHere, problems);
     stop_at_error(problems);
     scenario_.warnings = problems.warnings();
@@ -302,6 +306,10 @@ std::string_view fault_name(FaultKind kind) { return kFaultNames.at(static_cast<
 
 Scenario load_scenario(const std::string& path, const Overrides& overrides, const Registry& registry) {
   return ScenarioReader(path, overrides).read(overrides, registry);
+}
+
+Scenario load_draft_scenario(const std::string& path, const Draft& draft, const Registry& registry) {
+  return ScenarioReader(path, {}).read({}, registry, &draft);
 }
 
 }  // namespace bennu

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "layer/tail.hpp"
+#include "layer/watcher.hpp"
 #include "tests/rig/chain.hpp"
 
 namespace bennu::test {
@@ -250,6 +251,57 @@ TEST(Tail, FollowsAnOperatorAcrossAMigration) {
   EXPECT_EQ(seen.back(), 199);
   EXPECT_EQ(std::ranges::adjacent_find(seen, std::greater_equal()), seen.end()) << "no row comes twice";
   EXPECT_EQ(seen.size() + skipped, static_cast<std::size_t>(200 - seen.front())) << "what it misses, it counts";
+}
+
+TEST(Watcher, SeesAnEdgesRowsBacklogAndCheckpointsAcrossAMigration) {
+  Running story;
+  std::vector<std::int64_t> seen;
+  std::uint64_t skipped = 0;
+  std::map<EdgeIndex, EdgeGauge> gauges;
+  std::vector<CheckpointGauge> checkpoints;
+  Watcher* watcher = nullptr;
+  const auto edge_from = [&](const std::string& op) {
+    const std::vector<Edge>& edges = story.plan().edges;
+    return static_cast<EdgeIndex>(std::ranges::find(edges, *story.plan().find(op), &Edge::from) - edges.begin());
+  };
+  const WatchHandlers handlers{.on_status = [](const Status&) {},
+                               .on_deployment =
+                                   [&](const Deployment& deployment) {
+                                     EXPECT_EQ(encode(deployment.plan), encode(story.plan()));
+                                     watcher->tap({edge_from("mid")});
+                                   },
+                               .on_gauges =
+                                   [&](const InstanceGauges& instance) {
+                                     for (const EdgeGauge& gauge : instance.outputs) gauges[gauge.edge] = gauge;
+                                     if (instance.instance.op == story.plan().find("mid"))
+                                       checkpoints = instance.checkpoints;
+                                   },
+                               .on_rows =
+                                   [&](EdgeIndex /*edge*/, const Batch& rows, std::uint64_t skipped_before) {
+                                     skipped += skipped_before;
+                                     std::ranges::copy(rows.find("i")->ints(), std::back_inserter(seen));
+                                   }};
+  const DeviceOutput silent;
+  Device laptop(story.cluster().timeline(), story.cluster().fabric(), silent, "laptop", 1, [&](World& world) {
+    auto made = std::make_unique<Watcher>(world, Names{story.device("core").address()}, 50ms, handlers);
+    (watcher = made.get())->follow("p");
+    return made;
+  });
+  laptop.start();
+  story.until_printed(50);
+  ASSERT_GT(checkpoints.size(), 1U);
+  EXPECT_EQ(checkpoints[1].bytes, checkpoints[1].bytes_so_far - checkpoints[0].bytes_so_far);
+  EXPECT_GT(checkpoints[0].took, 0ms);
+  EXPECT_GT(checkpoints[0].ago, checkpoints[1].ago);
+
+  story.power_off("a");
+  story.until("rows wait for mid", [&] { return gauges[edge_from("in")].waiting >= 5; }, 500ms);
+  story.until("they are taken", [&] { return gauges[edge_from("in")].waiting <= 1; });
+  story.until("the watcher has seen most", [&] { return seen.back() >= 180; });
+  EXPECT_NEAR(static_cast<double>(gauges[edge_from("mid")].rows), 180, 20);
+  EXPECT_EQ(skipped, 0U) << "the new host was tapped beforehand";
+  EXPECT_EQ(seen.back() - seen.front() + 1, std::ssize(seen));
+  EXPECT_TRUE(story.finishes_with(200));
 }
 
 }  // namespace

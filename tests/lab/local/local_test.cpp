@@ -70,6 +70,16 @@ TEST(LineFollower, WaitsForALineToEnd) {
   EXPECT_THAT(follower.take(), ElementsAre("two"));
 }
 
+TEST(LineFollower, SkipsToAWholeLine) {
+  const ScratchFolder folder;
+  LineFollower follower(folder.write("long", "one\ntwo\nthree\nfour\n"));
+  EXPECT_TRUE(follower.discard_all_but(13));
+  EXPECT_THAT(follower.take(), ElementsAre("three", "four"));
+  std::ofstream(folder.path("long"), std::ios::app) << "five\nsix\n";
+  follower.discard_all_but(4);
+  EXPECT_THAT(follower.take(), ElementsAre("six"));
+}
+
 TEST(Child, ReportsHowItEndedAndDiesWithItsObjectEvenIfFrozen) {
   const ScratchFolder folder;
   const auto shell = [&](const char* command) {

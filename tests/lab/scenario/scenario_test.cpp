@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "lab/scenario/draft.hpp"
 #include "operators/builtin/builtin.hpp"
 #include "tests/support/files.hpp"
 
@@ -141,6 +142,40 @@ TEST_F(ScenarioFile, EachMistakeHasItsPlace) {
         << added.substr(0, 200) << "\n"
         << error;
   }
+}
+
+std::string listed(const std::vector<ScenarioNode>& nodes) {
+  std::string text;
+  for (const ScenarioNode& node : nodes) text += fmt::format("{}[{}] ", node.name, fmt::join(node.tags, ","));
+  return text;
+}
+
+TEST_F(ScenarioFile, TakesADraftInPlaceOfItsProcessAndGrowsToFitIt) {
+  load("params: {rows: 5}\nnodes: {base: {}}");
+  Draft draft{.text = R"(
+bennu: 1
+params: {rows: 2}
+operators:
+  g: {type: generate, pin: phone, with: {count: "${rows}"}}
+  w: {type: print, from: g, needs: screen})",
+              .path = folder().path("s.yaml")};
+  const auto loaded = [&] { return load_draft_scenario(folder().path("s.yaml"), draft, builtin_operators()); };
+  EXPECT_EQ(listed(loaded().nodes), "base[] phone[] device1[screen] ");
+  EXPECT_EQ(setting(loaded(), 0, "count"), "5");
+  draft.takes_params = false;
+  EXPECT_EQ(setting(loaded(), 0, "count"), "2");
+}
+
+TEST(DefaultScenario, HasTheNamedNodesAndRoomToFail) {
+  const auto nodes_for = [](const std::string& operators) {
+    return listed(default_scenario({"bennu: 1\noperators: {" + operators + "}", "p.yaml"}, builtin_operators()).nodes);
+  };
+  EXPECT_EQ(nodes_for("g: {type: generate}"), "device1[] device2[] device3[] ");
+  EXPECT_EQ(
+      nodes_for("g: {type: generate, pin: a}, f: {type: filter, from: g, prefer: b, needs: x, with: {where: i=1}}"),
+      "a[] b[x] device1[x] ");
+  EXPECT_EQ(nodes_for("g: {type: generate, each: mote}"), "mote1[mote] mote2[mote] mote3[mote] device1[] ");
+  EXPECT_THROW(nodes_for("g: {type: generate, pin: core}"), UsageError);
 }
 
 }  // namespace
