@@ -3,6 +3,9 @@
 #include "operators/connect/connect.hpp"
 #include "operators/health/health.hpp"
 #include "operators/io/io.hpp"
+#include "operators/mobility/operators.hpp"
+#include "operators/privacy/operators.hpp"
+#include "operators/sketch/operators.hpp"
 #include "operators/stream/stream.hpp"
 
 namespace bennu {
@@ -13,6 +16,9 @@ Registry builtin_operators() {
   add_io_operators(registry);
   add_connectors(registry);
   add_health_operators(registry);
+  add_sketch_operators(registry);
+  add_privacy_operators(registry);
+  add_mobility_operators(registry);
   return registry;
 }
 

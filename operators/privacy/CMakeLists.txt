@@ -1,0 +1,1 @@
+bennu_library(privacy USES bennu_sketch PRIVATE PkgConfig::sodium)

@@ -1,0 +1,1 @@
+bennu_tests(mobility bennu_mobility)

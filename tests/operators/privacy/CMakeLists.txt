@@ -1,0 +1,1 @@
+bennu_tests(privacy bennu_privacy)

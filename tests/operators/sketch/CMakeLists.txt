@@ -1,0 +1,1 @@
+bennu_tests(sketch bennu_sketch)

@@ -1,0 +1,2 @@
+bennu_tests(private_examples bennu_test_rig bennu_test_site bennu_sketch)
+add_dependencies(test_private_examples bennu)
