@@ -3,7 +3,7 @@ add_executable(bennu ${sources})
 # As the last of the folders, it may include any other.
 target_include_directories(bennu PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(bennu PRIVATE bennu_builtin bennu_connect bennu_io bennu_layer bennu_local bennu_real bennu_sim
-                                    bennu_workflows Boost::json CLI11::CLI11)
+                                    bennu_lift bennu_workflows Boost::json CLI11::CLI11)
 # Plug-ins call the SDK's code in the program, so it has all of that code, and exports it.
 target_link_libraries(bennu PRIVATE bennu_plugins $<TARGET_OBJECTS:bennu_base> $<TARGET_OBJECTS:bennu_api>)
 target_link_options(bennu PRIVATE -rdynamic)

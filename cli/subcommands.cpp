@@ -6,7 +6,7 @@ std::vector<Subcommand> subcommands() {
   return {
       run_command(),   check_command(), operators_command(), conform_command(), demo_command(),  simulate_command(),
       core_command(),  layer_command(), deploy_command(),    status_command(),  tail_command(),  wait_command(),
-      start_command(), stop_command(),  move_command(),      drain_command(),   reset_command(),
+      start_command(), stop_command(),  move_command(),      drain_command(),   reset_command(), sensors_command(),
   };
 }
 

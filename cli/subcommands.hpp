@@ -27,5 +27,6 @@ Subcommand stop_command();
 Subcommand move_command();
 Subcommand drain_command();
 Subcommand reset_command();
+Subcommand sensors_command();
 
 }  // namespace bennu::cli

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "coreservices/requests.hpp"
 #include "processes/workflow.hpp"
 
 namespace bennu {
@@ -19,12 +20,13 @@ const auto& named(const Map& items, const std::string& name, std::string_view ki
   throw UsageError(fmt::format("there is no {} named \"{}\"", kind, name), names.empty() ? "" : suggest(name, names));
 }
 
-OperatorIndex workflow_named(const Plan& plan, const std::string& name) {
-  std::map<std::string, OperatorIndex> workflows;
+OperatorIndex receiver_of(const Start& start, const Plan& plan) {
+  const bool is_request = contains(start.values, NamedTexts::value_type(kRequestMark, ""));
+  std::map<std::string, OperatorIndex> candidates;
   for (OperatorIndex op = 0; op < plan.operators.size(); ++op) {
-    if (is_workflow(plan.operators[op])) workflows[plan.operators[op].name] = op;
+    if (is_workflow(plan.operators[op]) != is_request) candidates[plan.operators[op].name] = op;
   }
-  return named(workflows, name, "workflow");
+  return named(candidates, start.workflow, is_request ? "operator" : "workflow");
 }
 
 // A step has no clock, so the time of a start by hand is one of its values.
@@ -209,7 +211,7 @@ Outcome Orders::carry_out(const Reset& reset, Token token) {
 Outcome Orders::carry_out(const Start& start, Token token) {
   StoredProcess process = process_named(start.process);
   if (contains(process.signals_taken, token)) return Outcome::done();
-  const OperatorIndex op = workflow_named(process.deployment.plan, start.workflow);
+  const OperatorIndex op = receiver_of(start, process.deployment.plan);
   std::vector<Signal>& signals = process.deployment.signals;
   const bool is_sent = std::ranges::find(signals, token, &Signal::request) != signals.end();
   if (process.ended() || (!is_sent && process.state == ProcessState::kStopping)) {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
+#include <map>
 #include <memory>
-#include <span>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -37,6 +37,11 @@ std::string attribute_text(std::string_view field, char separator) {
   return text;
 }
 
+// With `step`, file.read's reader asks for no column of times.
+ReadOptions table_options(const std::string& path) {
+  return ReadOptions(Params(ReadOptions::declared(), {{"path", path}, {"step", "1s"}}));
+}
+
 }  // namespace
 
 std::vector<Attributes> nodes_from_files(const std::string& folder, const std::string& pattern) {
@@ -45,16 +50,16 @@ std::vector<Attributes> nodes_from_files(const std::string& folder, const std::s
   glob_t matches{};
   const std::unique_ptr<glob_t, void (*)(glob_t*)> release(&matches, globfree);
   if (glob(whole.c_str(), GLOB_NOSORT, nullptr, &matches) != 0) throw UsageError("no file matches " + in_quotes(whole));
-  const std::span<char*> paths(matches.gl_pathv, matches.gl_pathc);
-  std::sort(paths.begin(), paths.end(), [](const char* a, const char* b) { return strverscmp(a, b) < 0; });
+  Names paths(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
+  std::ranges::sort(paths,
+                    [](const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
   std::vector<Attributes> nodes;
   for (const std::filesystem::path path : paths) nodes.push_back({{"file", path}, {"stem", path.stem()}});
   return nodes;
 }
 
 std::vector<Attributes> nodes_from_table(const std::string& path) {
-  // With `step`, file.read's reader asks for no column of times.
-  const ReadOptions options(Params(ReadOptions::declared(), {{"path", path}, {"step", "1s"}}));
+  const ReadOptions options = table_options(path);
   const Layout layout = find_layout(path, options);
   if (layout.file.size > kMaxYamlBytes)
     throw UsageError("the table is larger than the limit of " + format_size(kMaxYamlBytes));
@@ -71,6 +76,34 @@ std::vector<Attributes> nodes_from_table(const std::string& path) {
   }
   if (nodes.empty()) throw UsageError("the table has no rows", "Write a header, and below it a line for each node.");
   return nodes;
+}
+
+std::vector<Attributes> nodes_from_columns(const std::string& path) {
+  const Names names = find_layout(path, table_options(path)).names;
+  std::vector<Attributes> nodes;
+  for (std::size_t column = 1; column < names.size(); ++column) {
+    if (!names[column].empty()) nodes.push_back({{"column", names[column]}});
+  }
+  if (nodes.empty()) throw UsageError("the table has no column after its first", "Give each node a column.");
+  return nodes;
+}
+
+void look_up(const std::string& path, std::vector<Attributes>& nodes) {
+  const Names names = find_layout(path, table_options(path)).names;
+  if (names.empty()) throw UsageError("it is not a table with a header");
+  std::map<std::string, Attributes> rows;
+  for (const Attributes& row : nodes_from_table(path)) {
+    const auto key = row.find(names.front());
+    if (key != row.end() && !rows.emplace(key->second, row).second) {
+      throw UsageError("two rows of the table are for " + in_quotes(key->second), "Remove one of them.");
+    }
+  }
+  for (std::size_t index = 0; index < nodes.size(); ++index) {
+    Attributes& node = nodes[index];
+    const auto key = node.find(node.contains("stem") ? "stem" : "column");
+    const auto row = rows.find(key != node.end() ? key->second : std::to_string(index + 1));
+    if (row != rows.end()) node.insert(row->second.begin(), row->second.end());
+  }
 }
 
 }  // namespace bennu

@@ -17,4 +17,10 @@ std::vector<Attributes> nodes_from_files(const std::string& folder, const std::s
 // For each row, its fields that are not empty, by the names in the header.
 std::vector<Attributes> nodes_from_table(const std::string& path);
 
+// `column`, for each column of a table but the first.
+std::vector<Attributes> nodes_from_columns(const std::string& path);
+
+// Gives each node the fields of the row whose first one is its `stem`, or else its `column`, or else its `number`.
+void look_up(const std::string& path, std::vector<Attributes>& nodes);
+
 }  // namespace bennu

@@ -165,6 +165,7 @@ class ScenarioReader {
   static std::vector<Attributes> members_of(const std::string& key, const Override& value) {
     if (key == "files") return nodes_from_files(value.folder, value.value);
     if (key == "table") return nodes_from_table(resolve_path(value.folder, value.value));
+    if (key == "columns") return nodes_from_columns(resolve_path(value.folder, value.value));
     check_setting({.name = "count", .kind = ParamKind::kInteger, .min = 0, .max = kMaxScenarioNodes}, value.value);
     return std::vector<Attributes>(static_cast<std::size_t>(parse_integer(value.value)));
   }
@@ -172,6 +173,8 @@ class ScenarioReader {
   void read_nodes(const Yaml& entry) {
     ScenarioNode common{.name = entry.key};
     std::optional<std::vector<Attributes>> members;
+    std::optional<std::vector<Attributes>> counted;  // For when there is no file to go by.
+    std::string lookup;
     for (const Yaml* setting : form_.entries(entry)) {
       step(form_.place(*setting), [&] {
         const std::string& key = setting->key;
@@ -180,14 +183,23 @@ class ScenarioReader {
           std::for_each(common.tags.begin(), common.tags.end(), check_node_name);
         } else if (const auto value = params_.plain(form_.one(*setting)); !value) {
           return;
-        } else if (key != "count" && key != "files" && key != "table") {
+        } else if (key == "count") {
+          counted = members_of(key, *value);
+        } else if (key == "lookup") {
+          lookup = resolve_path(value->folder, value->value);
+        } else if (key != "files" && key != "table" && key != "columns") {
           common.attributes[key] = value->value;
         } else if (members) {
-          throw UsageError("only one of `count`, `files` and `table` can be used");
+          throw UsageError("only one of `files`, `table` and `columns` can be used");
         } else {
           members = members_of(key, *value);
         }
       });
+    }
+    if (!members) members = std::move(counted);
+    if (!lookup.empty()) {
+      if (!members) throw UsageError("`lookup` is for a group of nodes", "Add `count`, `files` or `columns`.");
+      look_up(lookup, *members);
     }
     if (members) {
       add_group(common, std::move(*members));

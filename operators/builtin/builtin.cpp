@@ -3,6 +3,7 @@
 #include "operators/connect/connect.hpp"
 #include "operators/health/health.hpp"
 #include "operators/io/io.hpp"
+#include "operators/lift/lift.hpp"
 #include "operators/mobility/operators.hpp"
 #include "operators/privacy/operators.hpp"
 #include "operators/sketch/operators.hpp"
@@ -19,6 +20,7 @@ Registry builtin_operators() {
   add_sketch_operators(registry);
   add_privacy_operators(registry);
   add_mobility_operators(registry);
+  add_lift_operators(registry);
   return registry;
 }
 

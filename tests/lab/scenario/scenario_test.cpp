@@ -63,6 +63,21 @@ duration: 30s)",
   EXPECT_EQ(scenario.duration, 30s);
 }
 
+TEST_F(ScenarioFile, AGroupComesFromColumnsOrElseFromACountAndLooksUpAttributes) {
+  folder().write("prices.csv", "day;gold;tin\r\n2024-03-01;1;2\r\n");
+  folder().write("places.csv", "name,x\ntin,7\n1,8\n");
+  const std::string added = R"(
+params: {table: prices.csv}
+nodes: {m: {columns: "${table}", count: 3, lookup: places.csv, x: 0}})";
+  const Scenario recorded = load(added);
+  ASSERT_EQ(recorded.nodes.size(), 2U);
+  EXPECT_EQ(recorded.nodes[0].attributes, (Attributes{{"column", "gold"}, {"number", "1"}, {"x", "0"}}));
+  EXPECT_EQ(recorded.nodes[1].attributes.at("x"), "7");
+  const Scenario counted = load(added, {{"table", {"null"}}});
+  ASSERT_EQ(counted.nodes.size(), 3U);
+  EXPECT_EQ(counted.nodes[0].attributes.at("x"), "8");
+}
+
 TEST_F(ScenarioFile, ParametersReachTheProcessWithTheirFolders) {
   const std::string nodes = "nodes: {a: {}}\n";
   EXPECT_EQ(setting(load(nodes), 1, "path"), real_path("sub/own.csv"));
@@ -116,7 +131,7 @@ TEST_F(ScenarioFile, EachMistakeHasItsPlace) {
       {"nodes: {m: {count: 1e9}}", "s.yaml:3", "0 to 200000"},
       {"nodes: {m: {count: 200000}, n: {}}", "s.yaml:3", "at most 200000"},
       {"nodes: {m: {count: 10000, a: " + std::string(10'000, 'x') + "}}", "s.yaml:3", "limit of 64MiB"},
-      {"nodes: {m: {count: 1, files: '*'}}", "s.yaml:3", "only one of"},
+      {"nodes: {m: {files: '*', table: t.csv}}", "s.yaml:3", "only one of"},
       {"nodes: {m: {files: '*.none'}}", "s.yaml:3", "no file matches"},
       {"nodes: {m: {table: ragged.csv}}", "ragged.csv:3", "1 field instead of 2"},
       {nodes + "fault: []", "s.yaml:4", R"(Did you mean "faults"?)"},

@@ -1,0 +1,1 @@
+bennu_tests(lift_operators bennu_lift)
