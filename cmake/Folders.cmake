@@ -34,3 +34,9 @@ function(bennu_hot_loops)
                                 "-O3;-funroll-loops;-fno-math-errno;-fno-trapping-math")
   endif()
 endfunction()
+
+# bennu_script_test(NAME SCRIPT argument...): a test in Python, which skips with the status 77.
+function(bennu_script_test name script)
+  add_test(NAME ${name} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS scripts TIMEOUT 300 SKIP_RETURN_CODE 77)
+endfunction()
