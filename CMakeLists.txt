@@ -9,7 +9,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Folders.cmake)
 include(cmake/Sdk.cmake)
 
-foreach(folder base wire operators processes coreservices layer lab cli)
+foreach(folder base wire operators processes coreservices layer fleet lab cli)
   add_subdirectory(${folder})
 endforeach()
 

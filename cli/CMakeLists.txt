@@ -2,13 +2,13 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp *.hpp)
 add_executable(bennu ${sources})
 # As the last of the folders, it may include any other.
 target_include_directories(bennu PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(bennu PRIVATE bennu_builtin bennu_connect bennu_io bennu_layer bennu_local bennu_real bennu_sim
-                                    bennu_lift bennu_workflows Boost::json CLI11::CLI11)
+target_link_libraries(bennu PRIVATE bennu_builtin bennu_connect bennu_etcd bennu_fleet bennu_io bennu_layer bennu_local
+                                    bennu_lift bennu_real bennu_sim bennu_workflows Boost::json CLI11::CLI11)
 # Plug-ins call the SDK's code in the program, so it has all of that code, and exports it.
 target_link_libraries(bennu PRIVATE bennu_plugins $<TARGET_OBJECTS:bennu_base> $<TARGET_OBJECTS:bennu_api>)
 target_link_options(bennu PRIVATE -rdynamic)
 set_source_files_properties(plugins.cpp PROPERTIES COMPILE_DEFINITIONS BENNU_PLUGIN_DIR="${BENNU_PLUGIN_DIR}")
-install(TARGETS bennu EXPORT BennuTargets)
+install(TARGETS bennu EXPORT BennuTargets COMPONENT layer)
 # CLI11 takes twice as long to compile when optimised, and runs only once.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS BENNU_VERSION="${PROJECT_VERSION}"
                                                 COMPILE_OPTIONS -O0)

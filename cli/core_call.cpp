@@ -6,6 +6,8 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "wire/keys/key_files.hpp"
+#include "wire/real/zmq_network.hpp"
 
 namespace bennu::cli {
 namespace {
@@ -16,6 +18,10 @@ constexpr Duration kLongestSilence = 10s;
 std::optional<Duration> timeout_in(const Arguments& arguments) {
   if (!arguments.has(kTimeout.name)) return std::nullopt;
   return arguments.parsed(kTimeout.name, parse_duration);
+}
+
+std::shared_ptr<const KeyRing> keys_in(const Arguments& arguments) {
+  return arguments.has(kKeys.name) ? read_key_file(arguments.text(kKeys.name)) : nullptr;
 }
 
 }  // namespace
@@ -29,11 +35,13 @@ OperatorName operator_name(const Arguments& arguments) {
   return {.process = both.substr(0, dot), .op = both.substr(dot + 1)};
 }
 
-CoreCall::CoreCall(const Arguments& arguments)
+CoreCall::CoreCall(const Arguments& arguments, std::shared_ptr<const KeyRing> keys)
     : addresses_(core_addresses(arguments)),
       timeout_(timeout_in(arguments)),
-      real_({.workers = 1, .log_from = Severity::kWarning}),
-      started_at_(world().clock.now()) {}
+      real_({.workers = 1, .log_from = Severity::kWarning, .keys = keys ? std::move(keys) : keys_in(arguments)}),
+      started_at_(world().clock.now()) {
+  real_.network().on_turned_away([this](const std::string& why) { end(Outcome::failed(why)); });
+}
 
 Exit CoreCall::run(const Client& client) {
   const HaltGuard guard(real_);
@@ -60,7 +68,7 @@ void CoreCall::end(Outcome outcome) {
 
 void CoreCall::watch(const Client& client) {
   const Duration waited = world().clock.now() - started_at_;
-  const bool is_silent = client.silence() >= kLongestSilence;
+  const bool is_silent = (answered_ ? client.silence() : waited) >= kLongestSilence;
   const bool time_is_up = timeout_ ? waited >= *timeout_ : is_silent && !answered_;
   const std::string no_answer = fmt::format("the core at {} does not answer", fmt::join(addresses_, ", "));
   if (time_is_up && !answered_) {

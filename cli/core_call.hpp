@@ -20,10 +20,11 @@ struct OperatorName {
 };
 OperatorName operator_name(const Arguments& arguments);
 
-// One subcommand's talk with the core. It takes --core and --timeout.
+// One subcommand's talk with the core. It takes --core, --keys and --timeout.
 class CoreCall {
  public:
-  explicit CoreCall(const Arguments& arguments);
+  // `keys` are in place of --keys.
+  explicit CoreCall(const Arguments& arguments, std::shared_ptr<const KeyRing> keys = nullptr);
 
   World& world() { return real_.world(); }
   const Names& addresses() const { return addresses_; }

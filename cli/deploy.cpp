@@ -18,7 +18,7 @@ Exit deploy_process(const Arguments& arguments) {
 Subcommand deploy_command() {
   return {.name = "deploy",
           .help = "Starts a process on the layers, and returns once it runs.",
-          .options = {kProcessFile, kSet, kPlugin, kCore, kTimeout},
+          .options = {kProcessFile, kSet, kPlugin, kCore, kKeys, kTimeout},
           .run = deploy_process};
 }
 

@@ -17,6 +17,7 @@ Subcommand drain_command() {
           .options = {{.name = "NODE", .help = "The node.", .required = true},
                       {.name = "--undo", .help = "Lets it take work again."},
                       kCore,
+                      kKeys,
                       kTimeout},
           .run = drain_node};
 }

@@ -3,6 +3,7 @@
 #include <boost/json/serialize.hpp>
 
 #include "cli/terminal.hpp"
+#include "wire/keys/keys.hpp"
 
 namespace bennu::cli {
 namespace {
@@ -41,7 +42,7 @@ json::object to_json(const NodeStatus& node) {
   return {{"name", node.info.name},
           {"state", node.up ? "up" : "down"},
           {"tags", to_json(node.info.tags)},
-          {"address", node.info.address},
+          {"address", without_key(node.info.address)},
           {"draining", node.info.draining},
           {"instances", node.instances},
           {"load", node.load},

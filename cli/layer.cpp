@@ -2,8 +2,9 @@
 
 #include "cli/loading.hpp"
 #include "cli/plugins.hpp"
-#include "cli/running.hpp"
+#include "cli/serving.hpp"
 #include "cli/subcommands.hpp"
+#include "fleet/layer_gate.hpp"
 #include "lab/local/plug.hpp"
 #include "layer/workflows/workflows.hpp"
 #include "processes/rules.hpp"
@@ -24,17 +25,25 @@ LayerOptions layer_options(const Arguments& arguments) {
   return options;
 }
 
+std::string metrics_of(const Layer& layer) {
+  return single_metric("layer_instances", "The instances that it hosts.", layer.tenures().size()) +
+         single_metric("layer_copies", "The instances whose state it holds.", layer.store().copies().size()) +
+         single_metric("layer_dropped_frames_total", "Wrong or forbidden frames.", layer.dropped_frames());
+}
+
 Exit run_layer(const Arguments& arguments) {
   const LayerOptions options = layer_options(arguments);
   const Registry registry = with_workflows(operator_types(arguments));
-  RealWorld real({.state = arguments.text("--state"),
-                  .listen = address_in(arguments, "--listen"),
-                  .advertise = address_in(arguments, "--advertise"),
-                  .print_style = arguments.has("--labelled") ? PrintStyle::kLabelled : PrintStyle::kPlain,
-                  .log_from = arguments.has(kVerbose.name) ? Severity::kDetail : Severity::kInfo});
+  RealWorldOptions world = serving_world(arguments);
+  world.print_style = arguments.has("--labelled") ? PrintStyle::kLabelled : PrintStyle::kPlain;
+  RealWorld real(world);
+  std::optional<LayerGate> gate;
+  if (world.keys) gate.emplace(real, *world.keys, options.name);
   Plug plug(real.world(), arguments.text("--cut-while"));
   Layer layer(arguments.has("--cut-while") ? plug.world() : real.world(), registry, options);
+  std::unique_ptr<Monitor> monitor;
   const HaltGuard guard(real);
+  monitor = monitor_for(arguments, real.world(), [&layer] { return metrics_of(layer); });
   return serve(real, "node " + options.name);
 }
 
@@ -44,14 +53,13 @@ Subcommand layer_command() {
   return {
       .name = "layer",
       .help = "Runs a device's layer, which hosts operators and their backups.",
-      .options =
+      .options = with_serving_options(
           {{.name = "--name", .value = "NODE", .help = "The node's name.", .required = true},
            kCore,
            {.name = "--listen",
             .value = "HOST:PORT",
             .help = "Where to listen; port 0 picks a free one.",
             .initial = "127.0.0.1:0"},
-           {.name = "--advertise", .value = "HOST:PORT", .help = "Where others reach it, if not at --listen."},
            {.name = "--state", .value = "DIR", .help = "The folder for journals and checkpoints.", .required = true},
            {.name = "--tag",
             .value = "TAG",
@@ -64,8 +72,7 @@ Subcommand layer_command() {
            {.name = "--labelled", .help = "Writes each printed line as JSON, with its operator and row number."},
            {.name = "--cut-while", .value = "FILE", .help = "For trials: loses all traffic while this file exists."},
            kPlugin,
-           kAllowPrograms,
-           kVerbose},
+           kAllowPrograms}),
       .run = run_layer};
 }
 

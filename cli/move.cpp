@@ -13,11 +13,14 @@ Exit move_operator(const Arguments& arguments) {
 }  // namespace
 
 Subcommand move_command() {
-  return {
-      .name = "move",
-      .help = "Moves an operator, with its state, to another node.",
-      .options = {kOperatorName, {.name = "NODE", .help = "Where it is to run.", .required = true}, kCore, kTimeout},
-      .run = move_operator};
+  return {.name = "move",
+          .help = "Moves an operator, with its state, to another node.",
+          .options = {kOperatorName,
+                      {.name = "NODE", .help = "Where it is to run.", .required = true},
+                      kCore,
+                      kKeys,
+                      kTimeout},
+          .run = move_operator};
 }
 
 }  // namespace bennu::cli

@@ -14,7 +14,7 @@ Exit reset_operator(const Arguments& arguments) {
 Subcommand reset_command() {
   return {.name = "reset",
           .help = "Gives up an operator's state, and starts it empty.",
-          .options = {kOperatorName, kCore, kTimeout},
+          .options = {kOperatorName, kCore, kKeys, kTimeout},
           .run = reset_operator};
 }
 

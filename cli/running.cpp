@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "wire/keys/keys.hpp"
 #include "wire/real/address.hpp"
 
 namespace bennu::cli {
@@ -36,7 +37,8 @@ void on_first_interrupt(RealWorld& real, Task stop) {
 
 Exit serve(RealWorld& real, const std::string& who) {
   on_first_interrupt(real, [&real] { real.stop(); });
-  real.world().console.log(Severity::kInfo, who + " listens on " + real.world().network.address());
+  real.world().console.log(Severity::kInfo,
+                           who + " listens on " + std::string(without_key(real.world().network.address())));
   real.run();
   return Exit::kDone;
 }

@@ -15,6 +15,8 @@ constexpr Option kCore{.name = "--core",
                        .help = "Where the core listens.",
                        .initial = kDefaultCoreAddress,
                        .variable = "BENNU_CORE"};
+constexpr Option kKeys{
+    .name = "--keys", .value = "FILE", .help = "Your key file, for a site that has keys.", .variable = "BENNU_KEYS"};
 constexpr Option kVerbose{.name = "--verbose", .help = "Logs every detail."};
 
 Names core_addresses(const Arguments& arguments);

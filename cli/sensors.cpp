@@ -125,6 +125,7 @@ Subcommand sensors_command() {
                       kSetting,
                       {.name = "--format", .value = "FORMAT", .help = "table, csv, tsv or jsonl.", .initial = "table"},
                       kCore,
+                      kKeys,
                       kTimeout},
           .run = [](const Arguments& arguments) { return Inquiry(arguments).run(); }};
 }

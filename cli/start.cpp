@@ -28,7 +28,7 @@ Exit start(const Arguments& arguments) {
 Subcommand start_command() {
   return {.name = "start",
           .help = "Starts a workflow by hand, or a process that has ended anew.",
-          .options = {kTarget, kValue, kCore, kTimeout},
+          .options = {kTarget, kValue, kCore, kKeys, kTimeout},
           .run = start};
 }
 

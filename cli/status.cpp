@@ -31,7 +31,7 @@ Exit show_status(const Arguments& arguments) {
 Subcommand status_command() {
   return {.name = "status",
           .help = "Shows the nodes, and where each process's operators run.",
-          .options = {{.name = "--json", .help = "Writes JSON, for scripts."}, kCore, kTimeout},
+          .options = {{.name = "--json", .help = "Writes JSON, for scripts."}, kCore, kKeys, kTimeout},
           .run = show_status};
 }
 

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/terminal.hpp"
+#include "wire/keys/keys.hpp"
 
 namespace bennu::cli {
 namespace {
@@ -72,10 +73,10 @@ std::string nodes_table(const Status& status) {
   std::vector<Names> rows = {{"NODE", "STATE", "ADDRESS", "TAGS", "INSTANCES", "LOAD"}};
   std::uint64_t dropped_frames = status.dropped_frames;
   for (const NodeStatus& node : status.nodes) {
-    rows.push_back({node.info.name,
-                    fmt::format("{}{}", node.up ? "up" : "down", node.info.draining ? ", draining" : ""),
-                    node.info.address.empty() ? "-" : node.info.address, listed(node.info.tags),
-                    std::to_string(node.instances), node.up ? fmt::format("{:.0f}%", node.load * 100) : "-"});
+    rows.push_back(
+        {node.info.name, fmt::format("{}{}", node.up ? "up" : "down", node.info.draining ? ", draining" : ""),
+         node.info.address.empty() ? "-" : std::string(without_key(node.info.address)), listed(node.info.tags),
+         std::to_string(node.instances), node.up ? fmt::format("{:.0f}%", node.load * 100) : "-"});
     dropped_frames += node.dropped_frames;
   }
   return table(rows) + (dropped_frames > 0 ? fmt::format("Malformed frames dropped: {}\n", dropped_frames) : "");

@@ -17,6 +17,7 @@ Subcommand stop_command() {
           .options = {kProcessName,
                       {.name = "--force", .help = "Ends it at once, giving up the rows on their way."},
                       kCore,
+                      kKeys,
                       kTimeout},
           .run = stop_process};
 }

@@ -56,7 +56,7 @@ Exit tail_operator(const Arguments& arguments, const Print& print) {
              }});
   // Tail asks for the status itself, so this watches for the core's answer instead of asking.
   keep_doing(call.world().clock, [&] {
-    if (tail.silence() < 50ms) call.note_answer();
+    if (tail.silence() == Duration::zero()) call.note_answer();
   });
   call.run(tail);
   return Exit::kDone;
@@ -85,6 +85,7 @@ Subcommand tail_command() {
                       kAcknowledge,
                       kTokenFile,
                       kCore,
+                      kKeys,
                       kTimeout},
           .run = show_rows};
 }

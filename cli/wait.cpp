@@ -14,7 +14,7 @@ Exit wait_for_process(const Arguments& arguments) {
 Subcommand wait_command() {
   return {.name = "wait",
           .help = "Returns once a process has finished or been stopped.",
-          .options = {kProcessName, kCore, kTimeout},
+          .options = {kProcessName, kCore, kKeys, kTimeout},
           .run = wait_for_process};
 }
 

@@ -1,7 +1,9 @@
 #include "coreservices/core.hpp"
 
 #include "base/containers.hpp"
+#include "base/error.hpp"
 #include "base/overloaded.hpp"
+#include "base/text.hpp"
 #include "coreservices/storage.hpp"
 
 namespace bennu {
@@ -107,6 +109,31 @@ Status Core::status() const {
 std::optional<ProcessStatus> Core::status_of(std::string_view process) const {
   const StoredProcess* stored = lookup(repository_.processes(), process);
   return stored == nullptr ? std::nullopt : std::optional(supervisor_.status_of(*stored));
+}
+
+bool Core::remove_node(const std::string& name) {
+  const StoredNode* node = repository_.node_named(name);
+  if (node == nullptr) {
+    if (std::ranges::any_of(repository_.nodes(), [&](const auto& entry) { return entry.second.info.name == name; })) {
+      return false;
+    }
+    Names names;
+    for (const auto& [known, id] : repository_.node_names()) names.push_back(known);
+    throw UsageError("there is no node named " + in_quotes(name), names.empty() ? "" : suggest(name, names));
+  }
+  const NodeId id = node->info.id;
+  if (sessions_.may_be_up(id)) throw UsageError("node " + name + " may be up", "Drain it, and stop its layer.");
+  for (const auto& [instance, record] : repository_.records()) {
+    if (record.host != id && !contains(record.replicas, id)) continue;
+    const Deployment& deployment = *repository_.deployment(instance.deployment);
+    throw UsageError(
+        "node " + name + " still has state of " + deployment.plan.name + "." + deployment.name_of(instance),
+        "Wait until that has moved, or stop the process.");
+  }
+  sessions_.forget(id);
+  repository_.drop_name(name);
+  repository_.when_durable([] {});
+  return true;
 }
 
 void Core::supervise() {

@@ -13,6 +13,8 @@ class Core final : public FrameReceiver {
   Status status() const;
   std::optional<ProcessStatus> status_of(std::string_view process) const;
   const Repository& repository() const { return repository_; }
+  // False if it was removed before. Throws a UsageError if it is unknown, up, or still needed.
+  bool remove_node(const std::string& name);
 
  private:
   void on_message(NodeId from, const Unframed& message) override;

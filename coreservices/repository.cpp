@@ -76,6 +76,11 @@ void Repository::put(StoredNode node) {
   listener_->on_changed(stored.info);
 }
 
+void Repository::drop_name(const std::string& name) {
+  changes_[storage_key(kNodeName, name)].reset();
+  node_names_.erase(name);
+}
+
 const Deployment* Repository::deployment(DeploymentId id) const {
   const std::string* name = lookup(running_, id);
   return name == nullptr ? nullptr : &processes_.at(*name).deployment;

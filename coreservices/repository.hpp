@@ -68,6 +68,8 @@ class Repository {
   const StoredNode* node_named(std::string_view name) const;
   std::string name_of(NodeId node) const;
   void put(StoredNode node);
+  // The node itself stays, so that its revision goes on rising should it return.
+  void drop_name(const std::string& name);
 
   const std::map<std::string, StoredProcess, std::less<>>& processes() const { return processes_; }
   const Deployment* deployment(DeploymentId id) const;  // Null once it has ended.

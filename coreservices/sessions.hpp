@@ -24,6 +24,8 @@ class Sessions final : public RepositoryListener {
   Instant next_repeat() const { return repeat_at_; }
   // Whether anything that the supervisor goes by has changed since the last call.
   bool take_changes() { return std::exchange(changed_, false); }
+  // Should it report again, it is asked to introduce itself.
+  void forget(NodeId node) { sessions_.erase(node); }
   void set_failure_timeout(Duration shortest) { failure_timeout_ = shortest; }
 
   // It has reported lately.

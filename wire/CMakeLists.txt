@@ -1,2 +1,3 @@
 bennu_library(wire USES bennu_base)
+add_subdirectory(keys)
 add_subdirectory(real)

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "base/error.hpp"
+#include "wire/checksum.hpp"
 
 namespace bennu {
 namespace {
@@ -20,6 +21,17 @@ Bytes checksum_of(std::string_view bytes) {
 }  // namespace
 
 void append_checksum(Bytes& frame) { frame += checksum_of(frame); }
+
+Bytes with_checksum(Bytes bytes) {
+  append_checksum(bytes);
+  return bytes;
+}
+
+std::string_view without_checksum(std::string_view bytes) {
+  const std::string_view body = bytes.substr(0, bytes.size() - std::min(bytes.size(), kChecksumBytes));
+  if (bytes.substr(body.size()) != checksum_of(body)) throw DecodeError("its checksum is wrong");
+  return body;
+}
 
 Unframed open_frame(std::string_view frame) {
   if (frame.size() > kMaxFrameBytes) throw DecodeError("the frame is too large");

@@ -184,7 +184,7 @@ class Responder final : httplib::Server {
     response.status = reply.status;
     if (reply.status == 401) response.set_header("WWW-Authenticate", "Bearer");
     if (reply.status == 503) response.set_header("Retry-After", "1");
-    response.set_content(reply.json + '\n', "application/json");
+    response.set_content(reply.json + '\n', reply.content_type);
   }
 
   HttpReply too_long() const {

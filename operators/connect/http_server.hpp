@@ -18,6 +18,7 @@ struct HttpCall {
 struct HttpReply {
   int status = 200;
   std::string json;
+  std::string content_type = "application/json";  // For a body that is something else.
 
   static HttpReply error(int status, std::string_view cause);
 };

@@ -96,9 +96,15 @@ HttpAnswer HttpClient::send(const HttpRequest& request) {
     answer.body.append(data, size);
     return answer.body.size() <= kLongestAnswer && steady_now() < deadline;
   };
+  call.response_handler = [&answer](const httplib::Response& head) {
+    answer.status = head.status;
+    return true;
+  };
   const httplib::Result result = inner_->client->send(call);
   if (!result) {
     inner_->check_cancelled();
+    // The library cannot read the trailers that follow etcd's errors, but by then it has their cause.
+    if (answer.status >= 400) return answer;
     report(result.error());
   }
   answer.status = result->status;

@@ -85,7 +85,9 @@ Site::Site(const std::vector<ScenarioNode>& nodes) : cluster_(bennu_program(), f
 }
 
 Invocation Site::begin(Names arguments) {
-  arguments.insert(arguments.end(), {"--core", cluster_.address(kCoreName)});
+  arguments.insert(arguments.end(), {"--core", cores_.empty() ? cluster_.address(kCoreName) : cores_});
+  if (!keys_.empty() && std::ranges::count(arguments, "--keys") == 0)
+    arguments.insert(arguments.end(), {"--keys", keys_});
   return {folder_, arguments};
 }
 

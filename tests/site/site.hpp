@@ -72,7 +72,12 @@ class Site {
   ScratchFolder& folder() { return folder_; }
   Cluster& cluster() { return cluster_; }
 
-  // These add --core.
+  // In place of the cluster's one core, for a test that starts several itself.
+  void use_cores(std::string addresses) { cores_ = std::move(addresses); }
+  // For a call that names no other.
+  void use_keys(std::string file) { keys_ = std::move(file); }
+
+  // These add --core and --keys.
   Invocation begin(Names arguments);
   Ended call(Names arguments) { return begin(std::move(arguments)).finish(); }
   // Throws an Error unless it succeeds.
@@ -91,6 +96,8 @@ class Site {
   Names names_;
   ScratchFolder folder_;
   Cluster cluster_;
+  std::string cores_;
+  std::string keys_;
 };
 
 }  // namespace bennu::test

@@ -1,4 +1,4 @@
-bennu_tests(system bennu_test_site)
+bennu_tests(system bennu_test_site Boost::json)
 add_library(true_timers MODULE preload/true_timers.cpp)
 set_target_properties(true_timers PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 add_dependencies(test_system bennu true_timers)

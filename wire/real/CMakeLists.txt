@@ -1,1 +1,1 @@
-bennu_library(real USES bennu_wire PRIVATE Boost::json PkgConfig::zmq spdlog::spdlog SQLiteCpp Threads::Threads)
+bennu_library(real USES bennu_keys PRIVATE Boost::json PkgConfig::zmq spdlog::spdlog SQLiteCpp Threads::Threads)

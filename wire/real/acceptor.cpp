@@ -12,14 +12,28 @@ constexpr Duration kRememberCallers = 5s;
 
 }  // namespace
 
-Acceptor::Acceptor(Loop& loop, zmq::context_t& context, const Address& numeric)
+Acceptor::Acceptor(Loop& loop, zmq::context_t& context, const Address& numeric, const Doorkeeper* doorkeeper,
+                   LinkListener& listener)
     : loop_(loop),
       socket_(std::make_shared<ZmqSocket>(loop, context, zmq::socket_type::router)),
-      port_(socket_->bind(numeric)) {}
+      doorkeeper_(doorkeeper),
+      listener_(listener) {
+  if (doorkeeper_ != nullptr) socket_->serve_with(doorkeeper_->keys());
+  port_ = socket_->bind(numeric);
+}
 
-void Acceptor::start(Hello self, LinkListener& listener) {
+void Acceptor::answer_as(Hello self) {
   self_ = std::move(self);
-  listener_ = &listener;
+  start();
+}
+
+void Acceptor::refer_to(std::string address) {
+  referral_ = std::move(address);
+  start();
+}
+
+void Acceptor::start() {
+  if (std::exchange(started_, true)) return;
   socket_->start({[this](const ZmqSocket::Message& message) { on_message(message); },
                   [this](const ZmqSocket::Event& event) { on_event(event); }});
 }
@@ -29,9 +43,9 @@ void Acceptor::on_message(const ZmqSocket::Message& message) {
   if (caller == callers_.end()) {
     greet(message);
   } else if (const std::optional<Link>& link = caller->second.link) {
-    listener_->on_message(link->peer.node, message);
+    listener_.on_message(*link, message);
   } else {
-    listener_->on_garbage("a peer that was turned away sent a frame");
+    listener_.on_garbage("a peer that was turned away sent a frame");
   }
 }
 
@@ -44,18 +58,30 @@ void Acceptor::greet(const ZmqSocket::Message& message) {
     return;
   }
   open->second.push_back(message.route);
+  admit(caller, message);
+}
 
-  // Even one that is turned away learns who is here, and of which version.
-  Link link{.socket = *socket_, .route = message.route};
-  link.send(encode_hello(self_));
-  try {
-    link.peer = decode_hello(message.body.to_string_view());
-  } catch (const DecodeError& error) {
-    listener_->on_garbage(error.what());
+void Acceptor::admit(Caller& caller, const ZmqSocket::Message& greeting) {
+  Link link{.socket = *socket_, .route = greeting.route};
+  if (!self_) {
+    link.send(encode_rebuff({Rebuff::Kind::kReferral, referral_}));
     return;
   }
-  if (link.peer.wanted == self_.node || link.peer.wanted == NodeId::kNone) {
-    listener_->on_open(caller.link.emplace(std::move(link)));
+  try {
+    link.peer = decode_hello(greeting.body.to_string_view());
+    link.bearer =
+        doorkeeper_ != nullptr ? doorkeeper_->identify_caller(link.peer, greeting.body) : Bearer{link.peer.node};
+    link.peer.node = link.bearer.node;
+  } catch (const DecodeError& error) {
+    // One whose greeting cannot be read learns who is here, and of which version.
+    const bool was_understood = link.peer.node != NodeId::kNone;
+    link.send(was_understood ? encode_rebuff({Rebuff::Kind::kRefusal, error.what()}) : encode_hello(*self_));
+    listener_.on_garbage(error.what());
+    return;
+  }
+  link.send(encode_hello(*self_));
+  if (link.peer.wanted == self_->node || link.peer.wanted == NodeId::kNone) {
+    listener_.on_open(caller.link.emplace(std::move(link)));
   }
 }
 
@@ -69,9 +95,12 @@ void Acceptor::on_disconnected(int descriptor) {
   const auto ended = routes_.extract(descriptor);
   if (!ended) return;
   // A knock hangs up before ZeroMQ's handshake. Where ZeroMQ itself hangs up, it gives no reason.
-  if (ended.mapped().empty() && !hung_up_early_) listener_->on_garbage("a peer is not Bennu");
+  if (ended.mapped().empty() && !hung_up_early_) {
+    listener_.on_garbage(doorkeeper_ != nullptr ? "a peer is not Bennu, or has no key of this site"
+                                                : "a peer is not Bennu, or has keys where this node has none");
+  }
   for (const std::string& route : ended.mapped()) {
-    if (const std::optional<Link>& link = callers_.at(route).link) listener_->on_close(*link);
+    if (const std::optional<Link>& link = callers_.at(route).link) listener_.on_close(*link);
     forget_soon(route);
   }
 }

@@ -13,7 +13,8 @@ namespace bennu {
 namespace {
 
 constexpr std::array kMagic{'B', 'E', 'N', 'N', 'U'};
-constexpr std::size_t kMaxAddressBytes = 300;
+constexpr std::size_t kMaxAddressBytes = 350;
+constexpr std::size_t kMaxCertificateBytes = 300;
 
 struct Fixed {
   std::array<char, kMagic.size()> magic;
@@ -35,7 +36,8 @@ Bytes encode_hello(const Hello& hello) {
   fixed.wanted = static_cast<std::uint64_t>(hello.wanted);
   Bytes bytes(sizeof fixed, '\0');
   std::memcpy(bytes.data(), &fixed, sizeof fixed);
-  return bytes + hello.address;
+  bytes += hello.address;
+  return hello.certificate.empty() ? bytes : bytes + '\0' + hello.certificate;
 }
 
 Hello decode_hello(std::string_view bytes) {
@@ -47,12 +49,29 @@ Hello decode_hello(std::string_view bytes) {
         fmt::format("a peer speaks protocol version {}, and this Bennu {}", fixed.version.value(), kProtocolVersion),
         "Run the same release on both.");
   }
-  if (bytes.size() < sizeof fixed || bytes.size() > sizeof fixed + kMaxAddressBytes || fixed.lane > Lane::kBulk ||
-      fixed.node.value() == 0) {
+  const std::string_view rest = bytes.substr(std::min(bytes.size(), sizeof fixed));
+  const std::string_view address = rest.substr(0, rest.find('\0'));
+  const std::string_view certificate = rest.substr(std::min(rest.size(), address.size() + 1));
+  if (bytes.size() < sizeof fixed || address.size() > kMaxAddressBytes || certificate.size() > kMaxCertificateBytes ||
+      (certificate.empty() && rest != address) || fixed.lane > Lane::kBulk || fixed.node.value() == 0) {
     throw DecodeError("a peer's greeting is malformed");
   }
   return {NodeId{fixed.node.value()}, fixed.run.value(), NodeId{fixed.wanted.value()}, fixed.lane,
-          std::string(bytes.substr(sizeof fixed))};
+          std::string(address),       Bytes(certificate)};
+}
+
+Bytes encode_rebuff(const Rebuff& rebuff) {
+  return encode_hello({.run = static_cast<std::uint64_t>(rebuff.kind), .address = rebuff.text});
+}
+
+std::optional<Rebuff> decode_rebuff(std::string_view bytes) {
+  if (!bytes.starts_with(kMagic.front())) return std::nullopt;
+  for (const Rebuff::Kind kind : {Rebuff::Kind::kReferral, Rebuff::Kind::kRefusal}) {
+    if (bytes.starts_with(encode_rebuff({kind}))) {
+      return Rebuff{kind, std::string(bytes.substr(sizeof(Fixed), kMaxAddressBytes))};
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace bennu

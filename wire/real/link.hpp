@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "wire/real/gate.hpp"
 #include "wire/real/hello.hpp"
 #include "wire/real/zmq_socket.hpp"
 
@@ -18,6 +19,7 @@ struct Link {
   std::string route;    // If the peer dialled.
   std::string dialled;  // If we did.
   Hello peer;
+  Bearer bearer;
   UnsentBytes unsent = std::make_shared<UnsentBytes::element_type>(0);
 
   void send(Bytes frame) const {
@@ -33,7 +35,7 @@ class LinkListener {
   virtual void on_open(const Link& link) = 0;
   virtual void on_close(const Link& link) = 0;
   // May also come just before `on_open` and just after `on_close`.
-  virtual void on_message(NodeId from, const ZmqSocket::Message& message) = 0;
+  virtual void on_message(const Link& link, const ZmqSocket::Message& message) = 0;
   virtual void on_garbage(const std::string& why) = 0;
 };
 

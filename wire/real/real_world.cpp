@@ -48,9 +48,9 @@ unsigned worker_count(unsigned asked) { return asked > 0 ? asked : std::max(2U, 
 
 struct RealWorld::Parts {
   explicit Parts(const RealWorldOptions& options)
-      : console(make_standard_console(options.print_style, options.log_from)),
+      : console(make_standard_console(options.print_style, options.log_from, options.log_format)),
         disk(options.state.empty() ? make_memory_disk(loop) : open_sqlite_disk(loop, *console, options.state)),
-        network(make_zmq_network(loop, options.listen, options.advertise)),
+        network(make_zmq_network(loop, options.listen, options.advertise, options.keys)),
         workers(loop, worker_count(options.workers)) {}
 
   Loop loop;
@@ -70,6 +70,8 @@ RealWorld::RealWorld(const RealWorldOptions& options) {
 RealWorld::~RealWorld() { halt(); }
 
 World& RealWorld::world() { return parts_->world; }
+Loop& RealWorld::loop() { return parts_->loop; }
+RealNetwork& RealWorld::network() { return *parts_->network; }
 void RealWorld::on_interrupt(Task task) { parts_->loop.on_interrupt(std::move(task)); }
 void RealWorld::run() { parts_->loop.run(); }
 void RealWorld::stop() { parts_->loop.stop(); }

@@ -7,9 +7,18 @@
 
 namespace bennu {
 
+struct KeyRing;
+class Loop;
+class RealNetwork;
+
 enum class PrintStyle : std::uint8_t {
   kPlain,
   kLabelled,  // {"operator": "display", "instance": 0, "row": 7, "text": "…"}, a line each; a header's row is null.
+};
+
+enum class LogFormat : std::uint8_t {
+  kText,
+  kJson,  // {"timestamp": "…", "level": "info", "message": "…"}, a line each.
 };
 
 struct RealWorldOptions {
@@ -19,6 +28,8 @@ struct RealWorldOptions {
   unsigned workers = 0;   // 0: one for each core of the device, and at least two.
   PrintStyle print_style = PrintStyle::kPlain;
   Severity log_from = Severity::kInfo;  // Less severe lines are not logged.
+  LogFormat log_format = LogFormat::kText;
+  std::shared_ptr<const KeyRing> keys;  // None: frames travel in the clear, and anybody is believed.
 };
 
 // The clock, threads, disk, network and console of this device. The thread that calls `run` is the node's thread.
@@ -37,6 +48,9 @@ class RealWorld {
   ~RealWorld();
 
   World& world();
+  // The same clock and network, with what only the real ones can do.
+  Loop& loop();
+  RealNetwork& network();
 
   // From now on, each SIGINT and SIGTERM runs `task` on the node's thread instead of ending the program.
   // A further call replaces the task.

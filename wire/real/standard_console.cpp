@@ -42,8 +42,10 @@ void write_out(std::string_view text) {
 
 class StandardConsole final : public Console {
  public:
-  StandardConsole(PrintStyle style, Severity log_from) : style_(style) {
-    logger_.set_pattern("%T.%e %^%l%$: %v");
+  StandardConsole(PrintStyle style, Severity log_from, LogFormat format) : style_(style), format_(format) {
+    logger_.set_pattern(format == LogFormat::kText ? "%T.%e %^%l%$: %v"
+                                                   : R"({"timestamp":"%Y-%m-%dT%T.%eZ","level":"%l","message":%v})",
+                        format == LogFormat::kText ? spdlog::pattern_time_type::local : spdlog::pattern_time_type::utc);
     logger_.set_level(level_of(log_from));
   }
 
@@ -57,18 +59,23 @@ class StandardConsole final : public Console {
     write_out(text);
   }
 
-  void log(Severity severity, const std::string& text) override { logger_.log(level_of(severity), printable(text)); }
+  void log(Severity severity, const std::string& text) override {
+    const std::string line = printable(text);
+    logger_.log(level_of(severity),
+                format_ == LogFormat::kText ? line : boost::json::serialize(boost::json::string(line)));
+  }
 
  private:
   const PrintStyle style_;
+  const LogFormat format_;
   std::mutex output_;
   spdlog::logger logger_{"bennu", std::make_shared<spdlog::sinks::stderr_color_sink_mt>()};
 };
 
 }  // namespace
 
-std::unique_ptr<Console> make_standard_console(PrintStyle style, Severity log_from) {
-  return std::make_unique<StandardConsole>(style, log_from);
+std::unique_ptr<Console> make_standard_console(PrintStyle style, Severity log_from, LogFormat format) {
+  return std::make_unique<StandardConsole>(style, log_from, format);
 }
 
 }  // namespace bennu

@@ -7,6 +7,7 @@
 namespace bennu {
 
 // Results go to standard output, and the log to standard error.
-std::unique_ptr<Console> make_standard_console(PrintStyle style, Severity log_from);
+std::unique_ptr<Console> make_standard_console(PrintStyle style, Severity log_from,
+                                               LogFormat format = LogFormat::kText);
 
 }  // namespace bennu

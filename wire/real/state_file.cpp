@@ -52,12 +52,15 @@ auto explained(const std::string& path, const auto& work) {
   }
 }
 
+// SQLite gives a database's log the same.
+constexpr mode_t kOwnerOnly = S_IRUSR | S_IWUSR;
+
 // The number of commits, noted beside the database after each. SQLite takes a damaged write-ahead log for one that a
 // power cut has torn, and drops its end without a word. The note is not synced, so it may lag, but is never ahead.
 class Witness {
  public:
   explicit Witness(const std::string& path)
-      : descriptor_(::open((path + kWitness).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, DEFFILEMODE)) {
+      : descriptor_(::open((path + kWitness).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, kOwnerOnly)) {
     require_done(path + kWitness, descriptor_ >= 0);
   }
   Witness(const Witness&) = delete;
@@ -113,6 +116,8 @@ SQLite::Database open_database(const std::string& path) {
   std::error_code gone;
   const std::uintmax_t size = std::filesystem::file_size(path, gone);
   if (gone || size == 0) throw_damage(path, gone ? "the file is gone" : "the file is empty");
+  // Older folders have files that others may read. Not every file system has permissions, so this may fail.
+  for (const char* ending : {"", "-wal", kWitness}) ::chmod((path + ending).c_str(), kOwnerOnly);
   SQLite::Database database(path, SQLite::OPEN_READWRITE | SQLite::OPEN_NOMUTEX);
   trust(database, false);
   database.exec("PRAGMA locking_mode = EXCLUSIVE");
@@ -159,7 +164,7 @@ void StateFile::create(const std::string& path) {
   const std::string draft = path + ".new";
   remove(path);
   remove(draft);
-  const int made = ::creat(draft.c_str(), DEFFILEMODE);  // SQLite would not say why it cannot.
+  const int made = ::creat(draft.c_str(), kOwnerOnly);  // SQLite would not say why it cannot.
   require_done(path, made >= 0);
   ::close(made);
   {

@@ -19,25 +19,10 @@ namespace bennu {
 namespace {
 
 constexpr std::size_t kMessagesPerTurn = 64;
-constexpr int kEvents =
-    ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_CONNECT_RETRIED | ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL;
+constexpr int kEvents = ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_CONNECT_RETRIED | ZMQ_EVENT_DISCONNECTED |
+                        ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL;
 
 int in_ms(Duration duration) { return static_cast<int>(duration / 1ms); }
-
-// Even a call that does not wait can be interrupted by a signal.
-auto uninterrupted(auto call) {
-  while (true) {
-    try {
-      return call();
-    } catch (const zmq::error_t& error) {
-      if (error.num() != EINTR) throw;
-    }
-  }
-}
-
-bool receive_part(zmq::socket_t& socket, zmq::message_t& part) {
-  return uninterrupted([&] { return socket.recv(part, zmq::recv_flags::dontwait).has_value(); });
-}
 
 // Lends the bytes to ZeroMQ, whose own thread gives them back.
 zmq::message_t lend(Bytes bytes, const UnsentBytes& unsent) {
@@ -80,6 +65,10 @@ std::string endpoint_for(zmq::socket_t& socket, const Address& numeric) {
 
 }  // namespace
 
+bool receive_part(zmq::socket_t& socket, zmq::message_t& part) {
+  return uninterrupted([&] { return socket.recv(part, zmq::recv_flags::dontwait).has_value(); });
+}
+
 ZmqSocket::ZmqSocket(Loop& loop, zmq::context_t& context, zmq::socket_type type)
     : loop_(loop),
       routes_(type == zmq::socket_type::router),
@@ -91,6 +80,17 @@ ZmqSocket::ZmqSocket(Loop& loop, zmq::context_t& context, zmq::socket_type type)
   if (zmq_socket_monitor(socket_.handle(), endpoint.c_str(), kEvents) != 0) throw zmq::error_t();
   monitor_.set(zmq::sockopt::rcvhwm, 0);  // A full monitor would block ZeroMQ's thread.
   uninterrupted([&] { monitor_.connect(endpoint); });
+}
+
+void ZmqSocket::serve_with(const KeyRing& keys) {
+  socket_.set(zmq::sockopt::curve_server, true);
+  socket_.set(zmq::sockopt::curve_secretkey, bytes_of(keys.secret));
+}
+
+void ZmqSocket::call_with(const KeyRing& keys, const Key& server) {
+  socket_.set(zmq::sockopt::curve_serverkey, bytes_of(server));
+  socket_.set(zmq::sockopt::curve_publickey, bytes_of(keys.public_key()));
+  socket_.set(zmq::sockopt::curve_secretkey, bytes_of(keys.secret));
 }
 
 std::uint16_t ZmqSocket::bind(const Address& numeric) {

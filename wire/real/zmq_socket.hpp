@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cerrno>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -9,6 +10,7 @@
 #include <zmq.hpp>
 
 #include "base/bytes.hpp"
+#include "wire/keys/keys.hpp"
 #include "wire/real/loop.hpp"
 
 namespace bennu {
@@ -18,6 +20,20 @@ using UnsentBytes = std::shared_ptr<std::atomic<std::uint64_t>>;
 
 // What keeping a frame costs besides its bytes, so that a limit in bytes also holds for tiny frames.
 constexpr std::uint64_t kFrameOverheadBytes = 256;
+
+// Even a call that does not wait can be interrupted by a signal.
+auto uninterrupted(auto call) {
+  while (true) {
+    try {
+      return call();
+    } catch (const zmq::error_t& error) {
+      if (error.num() != EINTR) throw;
+    }
+  }
+}
+
+// Never waits.
+bool receive_part(zmq::socket_t& socket, zmq::message_t& part);
 
 // A ROUTER or DEALER socket, driven by the node's loop. Its handlers may close it.
 class ZmqSocket : public std::enable_shared_from_this<ZmqSocket> {
@@ -42,6 +58,9 @@ class ZmqSocket : public std::enable_shared_from_this<ZmqSocket> {
   ZmqSocket& operator=(const ZmqSocket&) = delete;
   ~ZmqSocket() { close(); }
 
+  // These two turn CURVE on, and come before `bind` or `connect`.
+  void serve_with(const KeyRing& keys);
+  void call_with(const KeyRing& keys, const Key& server);
   // Returns the port. Throws an Error.
   std::uint16_t bind(const Address& numeric);
   // One attempt, whose end is a ZMQ_EVENT_CONNECT_RETRIED.

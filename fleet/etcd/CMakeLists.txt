@@ -1,0 +1,1 @@
+bennu_library(etcd USES bennu_real bennu_outside PRIVATE Boost::json fmt::fmt)

@@ -1,0 +1,1 @@
+bennu_library(keys USES bennu_wire PRIVATE PkgConfig::sodium)
