@@ -13,6 +13,8 @@ foreach(folder base wire operators processes coreservices layer fleet lab cli)
   add_subdirectory(${folder})
 endforeach()
 
+add_subdirectory(packaging)
+
 if(BENNU_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -6,6 +6,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/BennuPlugin.cmake)
 set(BENNU_PLUGIN_DIR lib/bennu)
 
 block()
+  set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME sdk)
   # The headers fix the layout of all that a plug-in shares with the program, so the SDK's version has their digest.
   file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} base/*.hpp operators/api/*.hpp)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
