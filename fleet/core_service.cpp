@@ -12,6 +12,7 @@ constexpr Duration kWatchEvery = 100ms;
 // A look at a large site takes long, so the next one waits in proportion.
 constexpr int kRestPerLook = 20;
 constexpr Duration kTellAgainEvery = 1s;
+constexpr std::size_t kMaxEnrolmentBytes = kKiB;
 
 std::optional<Authority> authority_for(World& world, const KeyRing* keys) {
   if (keys == nullptr) return std::nullopt;
@@ -48,6 +49,8 @@ void CoreService::watch() {
 }
 
 bool CoreService::admits(const Bearer& from, std::string_view frame) {
+  Reader::require(!authority_ || from.certificate || frame.size() <= kMaxEnrolmentBytes,
+                  "it is too long for an enrolment");
   const Unframed message = open_frame(frame);
   if (message.family != kSiteFamily) return !authority_ || admits_to_core(from, read_to_core(message));
   on_site_message(from, decode<SiteMessage>(message.payload));

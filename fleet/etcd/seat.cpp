@@ -79,8 +79,8 @@ class Seat final : public Disk {
       lead();
     } catch (const Deposed&) {
       loop_.post(handlers_.on_deposed);
-    } catch (const Damage& damage) {
-      loop_.post([damage] { throw damage; });
+    } catch (const Damage&) {
+      loop_.post([damage = std::current_exception()] { std::rethrow_exception(damage); });
     }
   }
 

@@ -16,7 +16,8 @@ endfunction()
 bennu_tests(fuzz bennu_layer bennu_real)
 
 fuzz_target(binaries USES bennu_images bennu_health bennu_plugins)
-fuzz_target(connections USES bennu_connect bennu_io bennu_outside WITH wire/real/address.cpp wire/real/hello.cpp)
+fuzz_target(connections USES bennu_connect bennu_io bennu_keys bennu_outside
+            WITH wire/real/address.cpp wire/real/hello.cpp)
 fuzz_target(expressions USES bennu_stream)
 fuzz_target(processes USES bennu_builtin bennu_scenario)
 fuzz_target(protocol USES bennu_builtin bennu_processes bennu_wire

@@ -1,8 +1,10 @@
-// Addresses, a peer's greeting, HTTP calls and what connectors receive. The input is a source's settings, and bytes.
+// Addresses, a peer's greeting, keys, HTTP calls and what connectors receive. The input is a source's settings, and
+// bytes.
 #include "fuzz.hpp"
 #include "operators/connect/http_server.hpp"
 #include "operators/connect/message_decoder.hpp"
 #include "operators/outside/access.hpp"
+#include "wire/keys/key_files.hpp"
 #include "wire/real/address.hpp"
 #include "wire/real/hello.hpp"
 
@@ -34,6 +36,11 @@ bool read_without_settings(std::string_view input) {
   taken |= accepts([&] { outside::Url::of_mqtt(input); });
   taken |=
       accepts<DecodeError>([&] { invariant(encode_hello(decode_hello(input)) == input, "a greeting has one form"); });
+  taken |= decode_rebuff(input).has_value();
+  taken |= accepts<DecodeError>([&] { decode<Certificate>(input).is_signed_by({}); });
+  taken |= accepts<DecodeError>([&] { key_in(input); });
+  taken |= accepts([&] { read_token(input); });
+  taken |= accepts([&] { read_keys(input); });
   return taken;
 }
 
@@ -88,6 +95,11 @@ std::vector<Bytes> seeds() {
       "https://example.org:8443/a?b=c#d",
       "mqtts://127.0.0.1",
       encode_hello({.node = NodeId{1}, .address = "127.0.0.1:7400"}),
+      encode_hello(
+          {.node = NodeId{1}, .address = with_key({}, "a:1"), .certificate = encode(Certificate{.name = "a"})}),
+      encode_rebuff({.text = "why"}),
+      token_of({.name = "a"}),
+      text_of({.certificate = Certificate()}),
       "POST /" + head + "Content-Length: 2\r\n\r\n{}GET /rows?after=1&limit=2" + head + "\r\n",
       "POST /" + head + "Transfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n",
       "format=json" + kNextPart + R"([{"timestamp":1700000000,"a":{"b":"}\""}}, {"v":[1,2],"n":null}])",
