@@ -8,6 +8,8 @@ namespace {
 constexpr Duration kHurriedWait = 50ms;
 // Receivers that are at work take the output over in less time than it takes to write it.
 constexpr Duration kWaitBeforeSpill = 200ms;
+// Not at once, as more rows may yet come.
+constexpr Duration kSettleWithin = 1s;
 constexpr std::size_t kRemembered = 8;
 
 }  // namespace
@@ -22,7 +24,7 @@ Checkpointer::Checkpointer(Services& services, const Wiring& wiring, Channels& c
       steps_(copy.head.progress.steps),
       bytes_so_far_(copy.head.bytes_so_far) {}
 
-bool Checkpointer::wants_snapshot(const Progress& progress, std::uint64_t bytes, bool urgent) {
+bool Checkpointer::wants_snapshot(const Progress& progress, std::uint64_t bytes, bool urgent, bool settling) {
   if (progress.steps == steps_) return false;
   // Without protection, a snapshot only makes a sink flush, and asks the receivers for their acknowledgements.
   if (!wiring_.is_protected()) return progress.ended || (urgent && !wiring_.op().stored);
@@ -35,6 +37,7 @@ bool Checkpointer::wants_snapshot(const Progress& progress, std::uint64_t bytes,
     });
     due_at_ = now + reliability.checkpoint_every + (is_asked ? reliability.checkpoint_every / 8 : Duration::zero());
   }
+  if (settling) due_at_ = std::min(due_at_, now + kSettleWithin);
   if (in_progress_) return false;
   if (urgent || now >= due_at_ || bytes - bytes_at_snapshot_ > reliability.buffer_memory / 4 ||
       earliest_ask(progress)) {

@@ -17,8 +17,8 @@ class Checkpointer {
                Alarm& alarm);
 
   // Between two jobs. `bytes` is all that the instance has put out and journalled, and `urgent` that it is ending,
-  // leaving or blocked.
-  bool wants_snapshot(const Progress& progress, std::uint64_t bytes, bool urgent);
+  // leaving or blocked. `settling` says that its process ends once all is durable.
+  bool wants_snapshot(const Progress& progress, std::uint64_t bytes, bool urgent, bool settling);
   void begin(Snapshot snapshot, std::uint64_t bytes, bool hurry);
   // `released_steps` have their output in the channels.
   void advance(std::uint64_t released_steps);

@@ -180,7 +180,8 @@ bool Instance::start_snapshot() {
   if (intake_.replaying() || progress.steps < next_whole_step_) return false;
   const bool urgent = all_ended_ || (paused_ && queue_.empty()) || channels_.needs_room(0);
   const std::uint64_t bytes = emitted_bytes_ + intake_.journalled_bytes();
-  if (!checkpointer_.wants_snapshot(progress, bytes, urgent)) return false;
+  const bool settling = wiring_.must_settle() && idle_in_wave() > 0;
+  if (!checkpointer_.wants_snapshot(progress, bytes, urgent, settling)) return false;
   work(checked_snapshot,
        [this, bytes](Snapshot snapshot) { checkpointer_.begin(std::move(snapshot), bytes, paused_); });
   return true;
@@ -319,13 +320,17 @@ void Instance::note_state() {
   }
 }
 
-void Instance::note_calm() {
+std::uint64_t Instance::idle_in_wave() const {
   const auto deployment = services_.directory.deployment(wiring_.id().deployment);
-  const bool calm = deployment != nullptr && !intake_.replaying() && !working_ && queue_.empty() && held_.empty() &&
-                    channels_.undurable().empty() && executor_->is_idle() &&
-                    (!wiring_.has_input_on_demand() || executor_->progress().timers.empty());
-  const std::uint64_t wave = calm ? deployment->wave : 0;
-  if (std::exchange(calm_in_wave_, wave) != wave && wave > 0 && !deployment->settled) services_.state_changed();
+  const bool idle = deployment != nullptr && !intake_.replaying() && !working_ && queue_.empty() && held_.empty() &&
+                    executor_->is_idle() && (!wiring_.has_input_on_demand() || executor_->progress().timers.empty());
+  return idle ? deployment->wave : 0;
+}
+
+void Instance::note_calm() {
+  const std::uint64_t wave = channels_.undurable().empty() ? idle_in_wave() : 0;
+  if (std::exchange(calm_in_wave_, wave) == wave || wave == 0) return;
+  if (!services_.directory.deployment(wiring_.id().deployment)->settled) services_.state_changed();
 }
 
 void Instance::describe(InstanceReport& report) const {

@@ -65,6 +65,8 @@ class Instance {
   void hold(Effects effects, ChangeNumber needs, std::size_t readings = 0);
   std::optional<Token> requested_reset() const;
   void note_state();
+  // The core's latest wave if the instance has nothing to do, and otherwise 0.
+  std::uint64_t idle_in_wave() const;
   void note_calm();
 
   Services& services_;

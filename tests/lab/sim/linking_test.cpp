@@ -144,6 +144,14 @@ TEST(Linking, RowsStillUnderWayWhenTheSourcesEndAreWaitedFor) {
   expect_every_row_once(network, network.scenario());
 }
 
+TEST(Linking, TheEndDoesNotWaitForThePeriodicCheckpoints) {
+  for (const bool is_star : {false, true}) {
+    Network network{.reliability = "{checkpoint_every: 1h}"};
+    if (is_star) network.operators = kStar;
+    EXPECT_LT(expect_every_row_once(network, network.scenario()).virtual_time, 1min) << is_star;
+  }
+}
+
 TEST(Linking, TheBytesForEachSensorDoNotGrowWithTheirNumber) {
   const auto bytes_each = [](int motes) {
     const Network network{.operators = kStar, .reliability = "{failure_timeout: 1m}", .motes = motes, .rows = 2};
