@@ -19,6 +19,8 @@ namespace {
 constexpr int kApplicationId = 0x426e6e75;  // "Bnnu"
 constexpr int kFormatVersion = 1;
 constexpr const char* kWitness = "-commits";
+// By itself SQLite starts a log again only at 16 MiB, which even the smallest commits would fill.
+constexpr std::int64_t kCommitsInLog = 64;
 
 [[noreturn]] void throw_damage(const std::string& path, const std::string& how) {
   throw DamagedState({.file = path, .cause = "the state is damaged: " + how});
@@ -242,6 +244,8 @@ void StateFile::commit(const std::function<void()>& work) {
     transaction->commit();
     open_->witness.note(++open_->commits);
     trust(open_->database, true);
+    // If this fails, the log only goes on growing until the next time.
+    if (open_->commits % kCommitsInLog == 0) sqlite3_wal_checkpoint(open_->database.getHandle(), nullptr);
   });
 }
 

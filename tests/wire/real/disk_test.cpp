@@ -55,6 +55,16 @@ TEST(RealDisk, KeepsValuesForTheNextProgram) {
   EXPECT_TRUE(RealWorld({.state = folder.path()}).world().disk.read_now({"", "z"}) == values);
 }
 
+TEST(RealDisk, SmallCommitsKeepTheLogSmall) {
+  const TempFolder folder;
+  RealWorld real({.state = folder.path()});
+  for (int i = 0; i < 300; ++i) {
+    real.world().disk.write({.put = {{"key", std::to_string(i)}}}, [&] { real.stop(); });
+    real.run();
+  }
+  EXPECT_LT(fs::file_size(folder.path("state.db-wal")), 4 * kMiB);
+}
+
 TEST(RealDisk, RefusesAFolderThatItCannotTrust) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"PRAGMA user_version = 2", "has format 2"},
