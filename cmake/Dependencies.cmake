@@ -23,3 +23,7 @@ if(BENNU_VISION OR BENNU_TESTS)
   pkg_check_modules(exif REQUIRED IMPORTED_TARGET libexif)
   pkg_check_modules(turbojpeg REQUIRED IMPORTED_TARGET libturbojpeg)
 endif()
+
+if(BENNU_DESIGNER)
+  find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets Svg Test)
+endif()
