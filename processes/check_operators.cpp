@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "operators/api/missing_rows.hpp"
+#include "processes/columns.hpp"
 #include "processes/compile_steps.hpp"
 #include "processes/file_clashes.hpp"
 
@@ -134,6 +135,29 @@ void check_operators(const std::vector<OperatorModel>& written, const Plan& plan
     outputs[op] =
         check_operator(written[op], plan.operators[op], inputs_of(op, plan, outputs), count_wired_ports(op, plan), in);
   }
+}
+
+std::vector<Names> input_columns(const Plan& plan, const Registry& registry) {
+  Problems ignored("");
+  const Compilation in{.registry = &registry, .paths = Paths::kHere, .problems = &ignored};
+  std::vector<PortSchemas> outputs(plan.operators.size());
+  std::vector<Names> columns(plan.operators.size());
+  std::vector<bool> visited(plan.operators.size());
+  // With errors, the senders may not come first.
+  const std::function<void(OperatorIndex)> visit = [&](OperatorIndex op) {
+    if (visited[op]) return;
+    visited[op] = true;
+    for (const Edge& edge : plan.edges) {
+      if (edge.to == op) visit(edge.from);
+    }
+    const InputSchemas inputs = inputs_of(op, plan, outputs);
+    for (const auto& [port, schema] : inputs) {
+      for (const Field& field : schema.fields()) columns[op].push_back(field.name);
+    }
+    ignored.attempt({}, [&] { outputs[op] = check_operator({}, plan.operators[op], inputs, count_wired_ports(op, plan), in); });
+  };
+  for (OperatorIndex op = 0; op < plan.operators.size(); ++op) visit(op);
+  return columns;
 }
 
 }  // namespace bennu

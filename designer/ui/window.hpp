@@ -33,6 +33,8 @@ class Window : public QMainWindow {
   // It starts hidden, has an entry in the View menu, and is out of sight while the gallery shows. On the left and at
   // the bottom it becomes a tab beside what is there; on the right it goes above the settings.
   virtual QDockWidget* add_dock(const QString& title, QWidget* content, Qt::DockWidgetArea area) = 0;
+  // A strip above the canvas, as high as the widget asks while it is visible.
+  virtual void add_banner(QWidget* banner) = 0;
   virtual QMenu& run_menu() = 0;
   // The right end of the tool bar. It shows its actions' texts, and the action named "primary" in the accent colour.
   virtual QToolBar& run_bar() = 0;

@@ -1,0 +1,172 @@
+#include "designer/model/arrange.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace bennu::designer {
+namespace {
+
+using Boxes = std::vector<std::size_t>;
+
+constexpr int kSweeps = 6;
+// The share of a failure branch, or of an arrow that skips columns, in where a box wants to be.
+constexpr double kSideWeight = 0.02;
+
+// Layered drawing, as by Sugiyama, Tagawa and Toda: columns by the longest path, then sweeps that put each box at the
+// mean of its neighbours.
+class Arranger {
+ public:
+  Arranger(const Drawing& drawing, const std::vector<bool>& loose)
+      : drawing_(drawing), in_(loose.size()), out_(loose.size()), column_(loose.size()), y_(loose.size()) {
+    for (const Link& link : drawing.links) {
+      if (link.feedback || !loose[link.from] || !loose[link.to]) continue;
+      out_[link.from].push_back(&link);
+      in_[link.to].push_back(&link);
+    }
+    assign_columns();
+  }
+
+  // The boxes that arrows join with this one, in the order written.
+  Boxes group_of(std::size_t first, std::vector<bool>& open) const {
+    Boxes group{first};
+    open[first] = false;
+    for (std::size_t next = 0; next < group.size(); ++next) {
+      const auto add = [&](std::size_t box) {
+        if (open[box]) group.push_back(box);
+        open[box] = false;
+      };
+      const std::size_t box = group[next];
+      for (const Link* link : out_[box]) add(link->to);
+      for (const Link* link : in_[box]) add(link->from);
+    }
+    std::ranges::sort(group);
+    return group;
+  }
+
+  // Returns the size that they take.
+  Point place(const Boxes& group, Point corner, std::vector<Point>& places) {
+    std::vector<Boxes> columns;
+    for (const std::size_t box : group) {
+      columns.resize(std::max(columns.size(), column_[box] + 1));
+      columns[column_[box]].push_back(box);
+    }
+    for (const Boxes& column : columns) spread(column);
+    for (int sweep = 0; sweep < kSweeps; ++sweep) {
+      for (auto column = columns.rbegin(); column != columns.rend(); ++column) settle(*column, out_, in_);
+      for (Boxes& column : columns) settle(column, in_, out_);
+    }
+    const double top = y_[std::ranges::min(group, {}, [&](std::size_t box) { return y_[box]; })];
+    Point size{.x = static_cast<int>(columns.size()) * (kBoxWidth + kColumnGap)};
+    for (const std::size_t box : group) {
+      const int y = static_cast<int>(std::lround(y_[box] - top));
+      places[box] = {.x = corner.x + static_cast<int>(column_[box]) * (kBoxWidth + kColumnGap), .y = corner.y + y};
+      size.y = std::max(size.y, y + room(box));
+    }
+    return size;
+  }
+
+  int room(std::size_t box) const { return drawing_.boxes[box].height() + kRowGap; }
+
+ private:
+  using Links = std::vector<std::vector<const Link*>>;
+
+  void assign_columns() {
+    std::vector<std::size_t> awaited(in_.size());
+    Boxes order;
+    for (std::size_t box = 0; box < in_.size(); ++box) {
+      awaited[box] = in_[box].size();
+      if (awaited[box] == 0) order.push_back(box);
+    }
+    for (std::size_t next = 0; next < order.size(); ++next) {
+      for (const Link* link : out_[order[next]]) {
+        column_[link->to] = std::max(column_[link->to], column_[link->from] + 1);
+        if (--awaited[link->to] == 0) order.push_back(link->to);
+      }
+    }
+    // A source moves up to its first receiver.
+    for (const std::size_t box : order) {
+      if (!in_[box].empty() || out_[box].empty()) continue;
+      column_[box] = column_[std::ranges::min(out_[box], {}, [&](const Link* link) { return column_[link->to]; })->to] - 1;
+    }
+  }
+
+  // Each box goes where its `first` arrows are level, or without any, its `second` ones.
+  void settle(Boxes& column, const Links& first, const Links& second) {
+    for (const std::size_t box : column) {
+      double sum = 0;
+      double weights = 0;
+      for (const Link* link : first[box].empty() ? second[box] : first[box]) {
+        const bool is_side = is_failure_port(link->arrow.from_port) || column_[link->to] > column_[link->from] + 1;
+        const double weight = is_side ? kSideWeight : 1;
+        const int drop = port_offset(link->from_row) - port_offset(link->to_row);
+        sum += weight * (link->to == box ? y_[link->from] + drop : y_[link->to] - drop);
+        weights += weight;
+      }
+      if (weights > 0) y_[box] = sum / weights;
+    }
+    std::ranges::stable_sort(column, {}, [&](std::size_t box) { return y_[box]; });
+    spread(column);
+  }
+
+  // Moves the boxes apart, in their order, as little as will do: neighbours that overlap are pooled around their mean.
+  void spread(const Boxes& column) {
+    struct Pool {
+      std::size_t boxes;
+      double top;
+      double height;
+    };
+    std::vector<Pool> pools;
+    for (const std::size_t box : column) {
+      Pool pool{.boxes = 1, .top = y_[box], .height = static_cast<double>(room(box))};
+      for (; !pools.empty() && pools.back().top + pools.back().height > pool.top; pools.pop_back()) {
+        const Pool& above = pools.back();
+        const double share = static_cast<double>(pool.boxes) / static_cast<double>(pool.boxes + above.boxes);
+        pool = {.boxes = above.boxes + pool.boxes,
+                .top = std::lerp(above.top, pool.top - above.height, share),
+                .height = above.height + pool.height};
+      }
+      pools.push_back(pool);
+    }
+    auto box = column.begin();
+    for (Pool& pool : pools) {
+      for (; pool.boxes > 0; --pool.boxes, ++box) {
+        y_[*box] = pool.top;
+        pool.top += room(*box);
+      }
+    }
+  }
+
+  const Drawing& drawing_;
+  Links in_;
+  Links out_;
+  std::vector<std::size_t> column_;
+  std::vector<double> y_;
+};
+
+}  // namespace
+
+std::vector<Point> arrange(const Drawing& drawing, const std::vector<bool>& loose, Point corner) {
+  std::vector<Point> places;
+  Arranger arranger(drawing, loose);
+  double area = 0;
+  for (std::size_t box = 0; box < loose.size(); ++box) {
+    places.push_back(drawing.boxes[box].at);
+    if (loose[box]) area += arranger.room(box) * (kBoxWidth + kColumnGap);
+  }
+  // Groups that no arrow joins are stacked, and a stack that has grown tall gets another beside it.
+  const double tallest = std::max(800.0, std::sqrt(area * 0.7));
+  std::vector<bool> open = loose;
+  Point next = corner;
+  int right = corner.x;
+  for (std::size_t box = 0; box < open.size(); ++box) {
+    if (!open[box]) continue;
+    if (next.y - corner.y > tallest) next = {.x = right, .y = corner.y};
+    const Point size = arranger.place(arranger.group_of(box, open), next, places);
+    right = std::max(right, next.x + size.x);
+    next.y += size.y;
+  }
+  return places;
+}
+
+}  // namespace bennu::designer

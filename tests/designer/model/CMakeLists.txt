@@ -1,0 +1,1 @@
+bennu_tests(designer_model bennu_designer_model bennu_builtin)
