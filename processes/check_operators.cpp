@@ -154,7 +154,8 @@ std::vector<Names> input_columns(const Plan& plan, const Registry& registry) {
     for (const auto& [port, schema] : inputs) {
       for (const Field& field : schema.fields()) columns[op].push_back(field.name);
     }
-    ignored.attempt({}, [&] { outputs[op] = check_operator({}, plan.operators[op], inputs, count_wired_ports(op, plan), in); });
+    ignored.attempt(
+        {}, [&] { outputs[op] = check_operator({}, plan.operators[op], inputs, count_wired_ports(op, plan), in); });
   };
   for (OperatorIndex op = 0; op < plan.operators.size(); ++op) visit(op);
   return columns;

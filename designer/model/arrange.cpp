@@ -87,7 +87,8 @@ class Arranger {
     // A source moves up to its first receiver.
     for (const std::size_t box : order) {
       if (!in_[box].empty() || out_[box].empty()) continue;
-      column_[box] = column_[std::ranges::min(out_[box], {}, [&](const Link* link) { return column_[link->to]; })->to] - 1;
+      column_[box] =
+          column_[std::ranges::min(out_[box], {}, [&](const Link* link) { return column_[link->to]; })->to] - 1;
     }
   }
 

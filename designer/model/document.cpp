@@ -19,7 +19,8 @@ Check check_text(const std::string& text, const std::string& path, const Registr
   return check;
 }
 
-Document::Document(const Registry& registry) : registry_(&registry), saved_(""), drawing_(std::make_shared<Drawing>()) {}
+Document::Document(const Registry& registry)
+    : registry_(&registry), saved_(""), drawing_(std::make_shared<Drawing>()) {}
 
 std::string Document::path_or_untitled() const {
   std::error_code ignored;
@@ -57,12 +58,22 @@ void Document::set_check(Check check) {
 void Document::edit(const std::string& what, const std::function<void(Yaml&)>& change, const std::string& run) {
   if (syntax_error_) throw Error("the text is not valid YAML", "Mend it in the text view, or undo.");
   if (tree_.kind != Yaml::Kind::kMap && tree_.kind != Yaml::Kind::kNull) throw Error("this is not a process file");
-  Yaml wanted = tree_.kind == Yaml::Kind::kNull ? map_of({{"bennu", scalar("1")}}) : tree_;
+  const bool continues = !run.empty() && run == run_;
+  const Yaml& base = continues ? tree_before_run_ : tree_;
+  Yaml wanted = base.kind == Yaml::Kind::kNull ? map_of({{"bennu", scalar("1")}}) : base;
   change(wanted);
   if (same(wanted, tree_)) return;
-  Rewritten result = rewrite(now_.text, tree_, wanted);
-  record(what, std::move(result.text), run);
-  derive(std::move(result.tree));
+  if (continues && same(wanted, base)) {
+    now_ = std::move(past_.back());
+    past_.pop_back();
+    run_.clear();
+    derive();
+  } else {
+    Rewritten result = rewrite(continues ? past_.back().text : now_.text, base, wanted);
+    record(what, std::move(result.text), run);
+    if (!continues) tree_before_run_ = std::move(tree_);
+    derive(std::move(result.tree));
+  }
   changed();
 }
 

@@ -64,8 +64,9 @@ class Document {
   // For the text and path as they are now.
   void set_check(Check check);
 
-  // One step of the history, named as in "Undo <what>". Steps in a row with the same `run` become one, as the keys of
-  // a typed word do. Throws an Error, and changes nothing, if `change` does or the text cannot be edited.
+  // One step of the history, named as in "Undo <what>". Edits in a row with the same `run` are one step, as the keys of
+  // a typed word are: each replaces the one before, so a value that is emptied on the way keeps its place and comment.
+  // Throws an Error, and changes nothing, if `change` does or the text cannot be edited.
   void edit(const std::string& what, const std::function<void(Yaml&)>& change, const std::string& run = "");
   void replace_text(const std::string& what, std::string text, const std::string& run = "");
   void end_run() { run_.clear(); }
@@ -92,6 +93,7 @@ class Document {
   std::deque<Version> past_;
   std::vector<Version> future_;
   std::string run_;
+  Yaml tree_before_run_;
 
   Yaml tree_;
   std::shared_ptr<const Drawing> drawing_;

@@ -44,7 +44,8 @@ std::optional<Point> read_point(const Yaml* list) {
 std::vector<Written> declared_params(const Yaml& process) {
   std::vector<Written> params;
   for (const Yaml& param : items_at(process, {"params"})) {
-    params.push_back({.key = param.key, .text = param.kind == Kind::kScalar ? std::optional(param.text) : std::nullopt});
+    params.push_back(
+        {.key = param.key, .text = param.kind == Kind::kScalar ? std::optional(param.text) : std::nullopt});
   }
   return params;
 }
@@ -113,9 +114,9 @@ class Drawer {
   }
 
   std::string placement_of(const Yaml& entry) {
-    for (const auto& [key, words] : {std::pair("pin", "pinned to "), std::pair("each", "on each "),
-                                     std::pair("prefer", "prefers "), std::pair("needs", "needs "),
-                                     std::pair("parallelism", "instances: ")}) {
+    for (const auto& [key, words] :
+         {std::pair("pin", "pinned to "), std::pair("each", "on each "), std::pair("prefer", "prefers "),
+          std::pair("needs", "needs "), std::pair("parallelism", "instances: ")}) {
       const Yaml* value = entry.find(key);
       if (value != nullptr && !brief(*value).empty()) return words + brief(*value);
     }
@@ -125,7 +126,8 @@ class Drawer {
   static void give_ports(Box& box, const Yaml& entry) {
     const OperatorSpec& spec = *box.spec;
     if (spec.role != Role::kSource) box.inputs.assign(spec.inputs.begin(), spec.inputs.end());
-    if (spec.role != Role::kSink && spec.role != Role::kExactSink) box.outputs.assign(spec.outputs.begin(), spec.outputs.end());
+    if (spec.role != Role::kSink && spec.role != Role::kExactSink)
+      box.outputs.assign(spec.outputs.begin(), spec.outputs.end());
     for (const Yaml& port : items_at(entry, {"with", std::string(spec.ports_param)})) {
       if (!has(box.outputs, port.key)) box.outputs.push_back(port.key);
     }
@@ -263,7 +265,8 @@ Family family_of(const OperatorSpec& spec) {
 }
 
 bool is_failure_port(std::string_view port) {
-  return port == kMissingPort || port == kBypassPort || port == kLatePort || port == kRejectedPort || port == kFailsPort;
+  return port == kMissingPort || port == kBypassPort || port == kLatePort || port == kRejectedPort ||
+         port == kFailsPort;
 }
 
 std::string port_label(std::string_view port) { return std::string(port == kFailsPort ? "fails" : port); }

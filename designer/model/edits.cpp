@@ -75,7 +75,8 @@ void rename_boxes(Yaml& process, const Drawing& drawing, const std::map<std::str
     Yaml* senders = at(process, senders_path(process, drawing.boxes[link.to], link.arrow.to_port));
     if (name == names.end() || senders == nullptr) continue;
     const auto follow = [&](Yaml& sender) {
-      if (sender.text == link.written) changes.emplace_back(&sender.text, sender_text(name->second, link.arrow.from_port));
+      if (sender.text == link.written)
+        changes.emplace_back(&sender.text, sender_text(name->second, link.arrow.from_port));
     };
     follow(*senders);
     std::ranges::for_each(senders->items, follow);
@@ -158,7 +159,8 @@ void add_note(Yaml& process, const Note& note) {
 void remove(Yaml& process, const Drawing& drawing, const Selection& removed) {
   if (!removed.boxes.empty() || !removed.arrows.empty()) store_places(process, drawing);
   for (const Link& link : drawing.links) {
-    if (removed.arrows.contains(link.arrow) || removed.boxes.contains(link.arrow.from)) disconnect(process, drawing, link);
+    if (removed.arrows.contains(link.arrow) || removed.boxes.contains(link.arrow.from))
+      disconnect(process, drawing, link);
   }
   for (const std::string& name : removed.boxes) {
     erase(process, box_named(drawing, name).path);

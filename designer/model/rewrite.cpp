@@ -26,7 +26,8 @@ bool is_control(char c) { return static_cast<unsigned char>(c) < ' ' || c == '\x
 
 bool can_be_plain(std::string_view text) {
   const auto is_safe = [](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || std::string_view("_./+-").find(c) != std::string_view::npos;
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           std::string_view("_./+-").find(c) != std::string_view::npos;
   };
   return !text.empty() && std::ranges::all_of(text, is_safe) && lower_case(text) != "null" && text != "-" &&
          !text.starts_with("---") && !text.starts_with("...");
@@ -212,7 +213,8 @@ class Rewriter {
       if (is_renamed) j = i;
       if (j == placed.size()) continue;
       placed[j] = true;
-      pieces.push_back({.span = &item, .before = merges ? before.find(item.key) : &before.items[i], .after = &after.items[j]});
+      pieces.push_back(
+          {.span = &item, .before = merges ? before.find(item.key) : &before.items[i], .after = &after.items[j]});
     }
     add_new_entries(pieces, after, placed, inherits ? &before : nullptr);
     return pieces;
@@ -293,7 +295,8 @@ class Rewriter {
         text += style_.entry(*piece.after, place);
         continue;
       }
-      for (; !lost.empty() && *lost.begin() < piece.span; lost.erase(lost.begin())) text += loose_comments(**lost.begin());
+      for (; !lost.empty() && *lost.begin() < piece.span; lost.erase(lost.begin()))
+        text += loose_comments(**lost.begin());
       if (piece.span != &first) {
         text += part(gap_start(*piece.span), piece.span->entry);
       } else {

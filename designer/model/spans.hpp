@@ -35,8 +35,8 @@ struct Span {
   std::vector<Span> items;
 };
 
-// The text must be one that `parse_yaml` takes, without a byte order mark. Throws an Error for the few forms that cannot
-// be followed, such as `? key`.
+// The text must be one that `parse_yaml` takes, without a byte order mark. Throws an Error for the few forms that
+// cannot be followed, such as `? key`.
 Span find_spans(std::string_view text);
 
 // The line that `position` is on: where it starts, where its line end starts, and what follows that.

@@ -26,8 +26,9 @@ const Yaml* child(const Yaml& parent, const std::string& key) {
 
 Yaml& add_entry(Yaml& map, const std::string& key, std::span<const std::string_view> usual_order) {
   const auto rank = [&](std::string_view name) { return std::ranges::find(usual_order, name); };
-  const auto later = std::ranges::find_if(
-      map.items, [&](const Yaml& entry) { return rank(entry.key) != usual_order.end() && rank(entry.key) > rank(key); });
+  const auto later = std::ranges::find_if(map.items, [&](const Yaml& entry) {
+    return rank(entry.key) != usual_order.end() && rank(entry.key) > rank(key);
+  });
   return *map.items.insert(later, Yaml{.key = key});
 }
 
@@ -120,7 +121,8 @@ bool same(const Yaml& one, const Yaml& other) {
   if (one.kind != other.kind || one.items.size() != other.items.size()) return false;
   for (std::size_t i = 0; i < one.items.size(); ++i) {
     const Yaml& item = one.items[i];
-    const Yaml* partner = one.kind == Kind::kList || other.items[i].key == item.key ? &other.items[i] : other.find(item.key);
+    const Yaml* partner =
+        one.kind == Kind::kList || other.items[i].key == item.key ? &other.items[i] : other.find(item.key);
     if (partner == nullptr || !same(item, *partner)) return false;
   }
   return without_line_ends(one.text) == without_line_ends(other.text);

@@ -6,7 +6,9 @@
 #include "designer/model/document.hpp"
 #include "designer/model/edits.hpp"
 #include "designer/model/rewrite.hpp"
+#include "designer/model/words.hpp"
 #include "operators/builtin/builtin.hpp"
+#include "processes/rules.hpp"
 #include "tests/support/files.hpp"
 
 namespace bennu::designer {
@@ -80,7 +82,8 @@ workflows:
 
 std::string replaced(std::string text, std::string_view from, std::string_view to) {
   EXPECT_THAT(text, HasSubstr(from));
-  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) text.replace(at, from.size(), to);
+  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
+    text.replace(at, from.size(), to);
   return text;
 }
 
@@ -168,11 +171,12 @@ TEST(Rewrite, AnEditOfASharedValueReachesNoOtherBox) {
 }
 
 TEST(Rewrite, RefusesWhatItCannotFollow) {
-  EXPECT_THAT([] { with("bennu: 1\n? name\n: x\n", {"name"}, scalar("y")); }, ThrowsMessage<Error>(HasSubstr("line 2")));
+  EXPECT_THAT([] { with("bennu: 1\n? name\n: x\n", {"name"}, scalar("y")); },
+              ThrowsMessage<Error>(HasSubstr("line 2")));
 }
 
 void random_change(Yaml& root, std::mt19937& random) {
-  static const Names kTexts = {"x",  "",    "null",  "a: b", " #c",   "'",   "\"\\", "é\n\tz", "- d",
+  static const Names kTexts = {"x",  "",    "null",    "a: b", " #c",  "'",   "\"\\", "é\n\tz", "- d",
                                "*e", "[f]", "${g}, h", "~",    "\x01", "---", "-",    "1.5"};
   const auto text = [&] { return kTexts[random() % kTexts.size()]; };
   Yaml* parent = &root;
@@ -217,10 +221,24 @@ TEST(Rewrite, TakesAnyChangeToAFileOfAnyStyle) {
       const Yaml before = parse_yaml(text, "");
       Yaml after = before;
       random_change(after, random);
-      ASSERT_NO_THROW(text = rewrite(text, before, after).text) << "seed " << seed << "\n" << text << "\nto\n" << write_yaml(after);
+      ASSERT_NO_THROW(text = rewrite(text, before, after).text) << "seed " << seed << "\n"
+                                                                << text << "\nto\n"
+                                                                << write_yaml(after);
       ASSERT_TRUE(same(parse_yaml(text, ""), after)) << "seed " << seed;
     }
   }
+}
+
+TEST(Words, ListsOfOddNamesComeBackAsTheyWere) {
+  const Names names = {"a b", "x, y", " z", "5\"", "\"", "${p}"};
+  EXPECT_EQ(between_commas(with_commas(names)), names);
+  EXPECT_THAT(column_words({"a", "Temp (C)", "end", "a"}, true), ElementsAre("a", "\"Temp (C)\"", "\"end\""));
+}
+
+TEST(Words, TheDefaultsThatAreShownAreTheRealOnes) {
+  Settings shown;
+  for (const ParamSpec& key : reliability_keys()) shown[std::string(key.name)] = std::string(with_help(key).initial);
+  EXPECT_EQ(encode(with_settings({}, shown)), encode(Reliability()));
 }
 
 class Edits : public testing::Test {
@@ -312,6 +330,7 @@ TEST_F(Edits, HistoryJoinsARunAndHasALimit) {
   const auto set = [&](std::size_t limit, const std::string& run) {
     document.edit("set", [&](Yaml& tree) { put(tree, {"params", "limit"}, scalar(std::to_string(limit))); }, run);
   };
+  document.edit("set", [](Yaml& tree) { erase(tree, {"params", "limit"}); }, "typing");
   set(9, "typing");
   set(95, "typing");
   document.undo();
@@ -335,13 +354,14 @@ TEST_F(Edits, TextThatIsNoYamlKeepsTheLastDrawingAndRefusesEdits) {
 
 TEST_F(Edits, ArrangedBoxesFlowRightAndNeverOverlap) {
   std::vector<std::string> texts = example_texts();
-  texts.push_back(replaced(kPlain, "from: numbers", "from: [numbers, hot.late]") + "layout: {boxes: {show: [0, 0], hot: [nan, 1]}}");
+  texts.push_back(replaced(kPlain, "from: numbers", "from: [numbers, hot.late]") +
+                  "layout: {boxes: {show: [0, 0], hot: [nan, 1]}}");
   for (const std::string& text : texts) {
     open(text);
     for (const Box& one : drawing().boxes) {
       for (const Box& other : drawing().boxes) {
-        EXPECT_TRUE(&one == &other || std::abs(one.at.x - other.at.x) > kBoxWidth || one.at.y > other.at.y + other.height() ||
-                    other.at.y > one.at.y + one.height())
+        EXPECT_TRUE(&one == &other || std::abs(one.at.x - other.at.x) > kBoxWidth ||
+                    one.at.y > other.at.y + other.height() || other.at.y > one.at.y + one.height())
             << one.name << " and " << other.name;
       }
     }

@@ -1,0 +1,2 @@
+bennu_tests(designer_ui bennu_designer_rig bennu_local)
+add_dependencies(test_designer_ui bennu bennu-designer)
