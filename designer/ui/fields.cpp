@@ -143,19 +143,19 @@ class LineEditor final : public Field::Editor {
 
   void display(const Yaml* value) override {
     if (value == nullptr) return line_->display("");
-    if (shape_ == Shape::kYaml) return line_->display(qt(write_flow(*value)));
-    line_->display(qt(shape_ == Shape::kCommas ? with_commas(texts_at(*value, {})) : value->text));
+    if (shape_ == FieldShape::kYaml) return line_->display(qt(write_flow(*value)));
+    line_->display(qt(shape_ == FieldShape::kCommas ? with_commas(texts_at(*value, {})) : value->text));
   }
 
   std::optional<Yaml> value() const override {
     const std::string text = line_->text().toStdString();
     if (text.empty()) return std::nullopt;
-    if (shape_ == Shape::kYaml) return parse_yaml(text, "");
-    return shape_ == Shape::kCommas ? list_of(between_commas(text)) : scalar(text);
+    if (shape_ == FieldShape::kYaml) return parse_yaml(text, "");
+    return shape_ == FieldShape::kCommas ? list_of(between_commas(text)) : scalar(text);
   }
 
  private:
-  Shape shape_;
+  FieldShape shape_;
   Line* line_;
 };
 
@@ -234,7 +234,7 @@ class ChoiceEditor final : public Field::Editor {
 
 class RowsEditor final : public Field::Editor {
  public:
-  explicit RowsEditor(const FieldSpec& spec) : has_keys_(spec.shape == Shape::kPairs), kind_(spec.kind) {
+  explicit RowsEditor(const FieldSpec& spec) : has_keys_(spec.shape == FieldShape::kPairs), kind_(spec.kind) {
     auto* add = icon_button(Icon::kAdd, "Add", [this] { add_row({}).front()->setFocus(); });
     add->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
     layout_->addWidget(add, 0, Qt::AlignLeft);
@@ -299,20 +299,20 @@ class RowsEditor final : public Field::Editor {
 };
 
 // What is written in another shape than its declaration's is shown as it is, so that none of it is lost.
-Shape shape_to_show(Shape declared, const Yaml* value) {
+FieldShape shape_to_show(FieldShape declared, const Yaml* value) {
   if (value == nullptr) return declared;
   const bool is_flat = std::ranges::all_of(value->items, [](const Yaml& item) { return item.kind == Kind::kScalar; });
-  bool fits = value->kind == Kind::kScalar && declared != Shape::kPairs;
-  if (value->kind == Kind::kMap) fits = declared == Shape::kPairs;
-  if (value->kind == Kind::kList) fits = declared == Shape::kRows || declared == Shape::kCommas;
-  if (!fits || !is_flat || value->items.size() > kMostRows) return Shape::kYaml;
-  return declared == Shape::kLine && value->text.find('\n') != std::string::npos ? Shape::kLines : declared;
+  bool fits = value->kind == Kind::kScalar && declared != FieldShape::kPairs;
+  if (value->kind == Kind::kMap) fits = declared == FieldShape::kPairs;
+  if (value->kind == Kind::kList) fits = declared == FieldShape::kRows || declared == FieldShape::kCommas;
+  if (!fits || !is_flat || value->items.size() > kMostRows) return FieldShape::kYaml;
+  return declared == FieldShape::kLine && value->text.find('\n') != std::string::npos ? FieldShape::kLines : declared;
 }
 
 Field::Editor* make_editor(const FieldSpec& spec, const Document& document) {
-  if (spec.shape == Shape::kLines) return new TextEditor(spec);
-  if (spec.shape == Shape::kChoice) return new ChoiceEditor(spec);
-  if (spec.shape == Shape::kRows || spec.shape == Shape::kPairs) return new RowsEditor(spec);
+  if (spec.shape == FieldShape::kLines) return new TextEditor(spec);
+  if (spec.shape == FieldShape::kChoice) return new ChoiceEditor(spec);
+  if (spec.shape == FieldShape::kRows || spec.shape == FieldShape::kPairs) return new RowsEditor(spec);
   return new LineEditor(spec, document);
 }
 
@@ -342,9 +342,9 @@ FieldSpec field_for(const ParamSpec& param, const Path& parent) {
                  .kind = param.kind,
                  .choices = Names(param.choices.begin(), param.choices.end())};
   if (param.kind == ParamKind::kFlag) spec.choices = {"true", "false"};
-  if (!spec.choices.empty()) spec.shape = Shape::kChoice;
-  if (param.kind == ParamKind::kColumns) spec.shape = Shape::kCommas;
-  if (param.kind == ParamKind::kExpressions || param.kind == ParamKind::kTexts) spec.shape = Shape::kPairs;
+  if (!spec.choices.empty()) spec.shape = FieldShape::kChoice;
+  if (param.kind == ParamKind::kColumns) spec.shape = FieldShape::kCommas;
+  if (param.kind == ParamKind::kExpressions || param.kind == ParamKind::kTexts) spec.shape = FieldShape::kPairs;
   if (param.kind == ParamKind::kDuration && spec.hint.empty()) spec.hint = "as in 500ms, 10s or 5m";
   if (const std::string allowed = allowed_values(param); spec.choices.empty() && !allowed.empty()) {
     spec.help += (spec.help.empty() ? "(" : " (") + allowed + ")";
@@ -381,7 +381,10 @@ Field::Field(Document& document, std::string box, FieldSpec spec)
   link_->setToolTip(
       "The value is that of a parameter of the process, and changes wherever that is used.\n"
       "Click to edit this box's own setting instead.");
-  connect(link_, &QToolButton::clicked, this, [this] { refresh(); });
+  connect(link_, &QToolButton::clicked, this, [this] {
+    document_.end_run();
+    refresh();
+  });
 
   auto* head = tight<QHBoxLayout>();
   head->addWidget(label(qt(spec_.caption)), 1);
@@ -443,7 +446,7 @@ void Field::refresh() {
   const bool is_reference = value != nullptr && value->text.starts_with("${") && value->text.ends_with('}');
   const Yaml* parameter =
       is_reference ? at(tree(), {"params", value->text.substr(2, value->text.size() - 3)}) : nullptr;
-  if (spec_.shape != Shape::kLine && spec_.shape != Shape::kChoice) parameter = nullptr;
+  if (spec_.shape != FieldShape::kLine && spec_.shape != FieldShape::kChoice) parameter = nullptr;
   parameter_ = parameter != nullptr ? parameter->key : "";
   link_->setVisible(parameter != nullptr);
   link_->setText("${" + fontMetrics().elidedText(qt(parameter_), Qt::ElideRight, 130) + "}");

@@ -15,7 +15,7 @@ namespace bennu::designer {
 
 class Document;
 
-enum class Shape : std::uint8_t {
+enum class FieldShape : std::uint8_t {
   kLine,
   kLines,  // One text of several lines.
   kChoice,
@@ -33,7 +33,7 @@ struct FieldSpec {
   std::string hint;  // Shown while it is empty.
   std::string unit;
   ParamKind kind = ParamKind::kText;
-  Shape shape = Shape::kLine;
+  FieldShape shape = FieldShape::kLine;
   Names choices;
   bool null_when_empty = false;  // Otherwise its key goes.
   // For a key of an action: the one that the short form sets, as `for` in `wait: 1s`.

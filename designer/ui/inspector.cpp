@@ -50,7 +50,7 @@ void set_action(Yaml& tree, const Path& step, const std::string& action) {
 }
 
 FieldSpec description_of(const Path& owner) {
-  return {.path = owner / "description", .key = "description", .caption = "description", .shape = Shape::kLines};
+  return {.path = owner / "description", .key = "description", .caption = "description", .shape = FieldShape::kLines};
 }
 
 }  // namespace
@@ -74,7 +74,7 @@ Inspector::Inspector(Document& document, Board& board) : document_(document), bo
 
 std::string Inspector::outline() const {
   const Yaml& tree = document_.tree();
-  const Box* box = document_.drawing().find(box_);
+  const designer::Box* box = document_.drawing().find(box_);
   std::string outline = box != nullptr ? box->type : "";
   if (box == nullptr) {
     for (const Yaml& param : items_at(tree, {"params"})) outline += param.key + "\n";
@@ -97,7 +97,7 @@ void Inspector::follow_document() {
 void Inspector::rebuild() {
   const int scrolled = verticalScrollBar()->value();
   const Selection& selection = board_.selection();
-  const Box* box =
+  const designer::Box* box =
       selection.size() == 1 && !selection.boxes.empty() ? document_.drawing().find(*selection.boxes.begin()) : nullptr;
   box_ = box != nullptr ? box->name : "";
   outline_ = outline();
@@ -118,7 +118,7 @@ void Inspector::rebuild() {
     add({.path = {"layout", "notes", std::to_string(*selection.notes.begin()), "text"},
          .key = "text",
          .caption = "text",
-         .shape = Shape::kLines});
+         .shape = FieldShape::kLines});
   } else {
     add_process();
   }
@@ -232,7 +232,7 @@ void Inspector::add_process() {
     FieldSpec spec = use != nullptr ? field_for(*use, {}) : FieldSpec();
     spec.path = {"params", param.key};
     spec.key = spec.caption = param.key;
-    if (spec.shape != Shape::kChoice) spec.shape = Shape::kLine;
+    if (spec.shape != FieldShape::kChoice) spec.shape = FieldShape::kLine;
     if (const std::string comment = comment_on(document_.text(), param.line); !comment.empty()) spec.help = comment;
     spec.null_when_empty = true;
     add(std::move(spec));
@@ -256,7 +256,7 @@ void Inspector::add_process() {
   add_reliability({});
 }
 
-void Inspector::add_heading(const Box& box) {
+void Inspector::add_heading(const designer::Box& box) {
   QPixmap tile(QSize(36, 36) * devicePixelRatio());
   tile.setDevicePixelRatio(devicePixelRatio());
   tile.fill(Qt::transparent);
@@ -285,7 +285,7 @@ void Inspector::add_heading(const Box& box) {
   column_->addWidget(other_problems_);
 }
 
-void Inspector::add_settings(const Box& box) {
+void Inspector::add_settings(const designer::Box& box) {
   const std::vector<ParamSpec> declared = box.spec != nullptr ? box.spec->params : std::vector<ParamSpec>();
   for (const ParamSpec& param : declared) add(field_for(param, box.path / "with"));
   for (const Yaml& entry : items_at(document_.tree(), box.path / "with")) {
@@ -294,7 +294,7 @@ void Inspector::add_settings(const Box& box) {
   }
 }
 
-void Inspector::add_box(const Box& box) {
+void Inspector::add_box(const designer::Box& box) {
   const bool is_workflow = box.family == Family::kWorkflow;
   add_heading(box);
   is_workflow ? add_steps(box) : add_settings(box);
@@ -309,7 +309,7 @@ void Inspector::add_box(const Box& box) {
            .key = key,
            .caption = key,
            .help = "As in a process file: a, [a, b.late] or {left: a, right: b}.",
-           .shape = Shape::kYaml});
+           .shape = FieldShape::kYaml});
     }
     add(description_of(box.path));
   });
@@ -326,7 +326,7 @@ void Inspector::add_reliability(const Path& owner) {
   });
 }
 
-void Inspector::add_steps(const Box& box) {
+void Inspector::add_steps(const designer::Box& box) {
   add_all(workflow_keys(), box.path);
   const Path steps = box.path / "steps";
   const std::size_t count = items_at(document_.tree(), steps).size();
@@ -404,7 +404,7 @@ void Inspector::add_action(const Path& step, const std::string& key, bool may_be
          .caption = runs ? "the program and its arguments" : "columns",
          .help = runs ? "{{column}} puts in a value of the row." : "",
          .kind = runs ? ParamKind::kText : ParamKind::kExpressions,
-         .shape = runs ? Shape::kRows : Shape::kPairs,
+         .shape = runs ? FieldShape::kRows : FieldShape::kPairs,
          .null_when_empty = true});
     return;
   }

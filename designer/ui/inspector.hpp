@@ -40,11 +40,11 @@ class Inspector final : public QScrollArea {
   // What `fill` adds can be folded away.
   void add_section(const QString& title, Start start, const std::function<void()>& fill);
   void add_process();
-  void add_box(const Box& box);
-  void add_heading(const Box& box);
-  void add_settings(const Box& box);
+  void add_box(const designer::Box& box);
+  void add_heading(const designer::Box& box);
+  void add_settings(const designer::Box& box);
   void add_reliability(const Path& owner);
-  void add_steps(const Box& box);
+  void add_steps(const designer::Box& box);
   void add_step(const Path& steps, std::size_t index);
   void add_action(const Path& step, const std::string& key, bool may_be_none);
 

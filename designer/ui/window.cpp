@@ -63,6 +63,7 @@ class MainWindow final : public Window {
 
   // The parts refer to the members, which go first.
   ~MainWindow() override {
+    if (focusWidget() != nullptr) focusWidget()->clearFocus();
     listening_.clear();
     for (QWidget* part : std::initializer_list<QWidget*>{inspector_, problems_, pages_}) delete part;
   }

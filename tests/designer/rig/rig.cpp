@@ -2,7 +2,7 @@
 
 #include <QtTest/qtestkeyboard.h>
 #include <QtTest/qtestmouse.h>
-#include <QtTest/qtestsupport_widgets.h>
+#include <QtWidgets/qtestsupport_widgets.h>
 
 #include <QApplication>
 #include <QPainter>
