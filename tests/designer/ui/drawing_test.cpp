@@ -132,7 +132,7 @@ TEST_F(Designer, UndoesAndRedoesEveryKindOfEdit) {
   click_button("Remove the step");
   did("steps:\n      - wait: 5s");
 
-  drag(canvas(), head_of("show"), head_of("show") + QPoint(-20, 150));
+  drag(canvas(), head_of("show"), head_of("show") + QPoint(20, -150));
   did("layout:");
   press(Qt::SHIFT | Qt::Key_Down);
   did("layout:");
