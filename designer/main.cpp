@@ -76,7 +76,10 @@ int run(int argc, char** argv) {
   if (files.size() > 1) throw UsageError("it takes one file", "See --help.");
   if (exports && files.empty()) throw UsageError("--export needs a process file to draw");
 
-  if (exports || parser.isSet("help") || parser.isSet("version")) qputenv("QT_QPA_PLATFORM", "offscreen");
+  if (exports || parser.isSet("help") || parser.isSet("version")) {
+    qputenv("QT_QPA_PLATFORM", "offscreen");
+    qputenv("QT_LOGGING_RULES", "default.warning=false");  // Of a desktop's folders, which it does not need.
+  }
   if (std::ranges::all_of(std::array{"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"}, qEnvironmentVariableIsEmpty)) {
     throw Error("there is no display to open a window on", "Without one, --export draws a process into a file.");
   }

@@ -10,6 +10,7 @@ namespace {
 using Boxes = std::vector<std::size_t>;
 
 constexpr int kSweeps = 6;
+constexpr int kSqueeze = 6;  // Of the gap between two boxes, for the sake of a level arrow.
 // The share of a failure branch, or of an arrow that skips columns, in where a box wants to be.
 constexpr double kSideWeight = 0.02;
 
@@ -51,11 +52,16 @@ class Arranger {
       columns.resize(std::max(columns.size(), column_[box] + 1));
       columns[column_[box]].push_back(box);
     }
-    for (const Boxes& column : columns) spread(column);
+    for (Boxes& column : columns) {
+      std::ranges::stable_sort(column, {}, [&](std::size_t box) { return -weight(box); });
+      spread(column);
+    }
     for (int sweep = 0; sweep < kSweeps; ++sweep) {
       for (auto column = columns.rbegin(); column != columns.rend(); ++column) settle(*column, out_, in_);
       for (Boxes& column : columns) settle(column, in_, out_);
     }
+    for (const Boxes& column : columns) straighten(column, in_);
+    for (auto column = columns.rbegin(); column != columns.rend(); ++column) straighten(*column, out_);
     const double top = y_[std::ranges::min(group, {}, [&](std::size_t box) { return y_[box]; })];
     Point size{.x = static_cast<int>(columns.size()) * (kBoxWidth + kColumnGap)};
     for (const std::size_t box : group) {
@@ -92,38 +98,73 @@ class Arranger {
     }
   }
 
-  // Each box goes where its `first` arrows are level, or without any, its `second` ones.
+  double weight(const Link& link) const {
+    return is_failure_port(link.arrow.from_port) || column_[link.to] > column_[link.from] + 1 ? kSideWeight : 1;
+  }
+
+  // Of its weightiest input. A box on a side branch gives way to the others.
+  double weight(std::size_t box) const {
+    double most = in_[box].empty() ? 1 : 0;
+    for (const Link* link : in_[box]) most = std::max(most, weight(*link));
+    return most;
+  }
+
+  // Where the box at one end of the arrow makes it level.
+  double level(std::size_t box, const Link& link) const {
+    const int drop = port_offset(link.from_row) - port_offset(link.to_row);
+    return link.to == box ? y_[link.from] + drop : y_[link.to] - drop;
+  }
+
+  // Each box goes to the mean of where its `first` arrows are level, or without any, its `second` ones.
   void settle(Boxes& column, const Links& first, const Links& second) {
     for (const std::size_t box : column) {
       double sum = 0;
       double weights = 0;
       for (const Link* link : first[box].empty() ? second[box] : first[box]) {
-        const bool is_side = is_failure_port(link->arrow.from_port) || column_[link->to] > column_[link->from] + 1;
-        const double weight = is_side ? kSideWeight : 1;
-        const int drop = port_offset(link->from_row) - port_offset(link->to_row);
-        sum += weight * (link->to == box ? y_[link->from] + drop : y_[link->to] - drop);
-        weights += weight;
+        sum += weight(*link) * level(box, *link);
+        weights += weight(*link);
       }
       if (weights > 0) y_[box] = sum / weights;
     }
-    std::ranges::stable_sort(column, {}, [&](std::size_t box) { return y_[box]; });
+    // Side branches go below.
+    std::ranges::stable_sort(column, {},
+                             [&](std::size_t box) { return std::lround(y_[box] + (weight(box) < 1 ? kRowGap : 0)); });
     spread(column);
+  }
+
+  // A mean leaves every arrow slightly bent. So one of them is made level, where there is room and none is bent by it.
+  void straighten(const Boxes& column, const Links& links) {
+    for (std::size_t i = 0; i < column.size(); ++i) {
+      const std::size_t box = column[i];
+      const auto is_level = [&](const Link* link) { return std::abs(level(box, *link) - y_[box]) < 0.01; };
+      if (&links == &out_ && std::ranges::any_of(in_[box], is_level)) continue;
+      for (const Link* link : links[box]) {
+        const double y = level(box, *link);
+        const bool fits = (i == 0 || y >= y_[column[i - 1]] + room(column[i - 1]) - kSqueeze) &&
+                          (i + 1 == column.size() || y + room(box) - kSqueeze <= y_[column[i + 1]]);
+        if (!fits || (weight(*link) < 1 && links[box].size() > 1)) continue;
+        y_[box] = y;
+        break;
+      }
+    }
   }
 
   // Moves the boxes apart, in their order, as little as will do: neighbours that overlap are pooled around their mean.
   void spread(const Boxes& column) {
     struct Pool {
       std::size_t boxes;
+      double weight;
       double top;
       double height;
     };
     std::vector<Pool> pools;
     for (const std::size_t box : column) {
-      Pool pool{.boxes = 1, .top = y_[box], .height = static_cast<double>(room(box))};
+      Pool pool{.boxes = 1, .weight = weight(box), .top = y_[box], .height = static_cast<double>(room(box))};
       for (; !pools.empty() && pools.back().top + pools.back().height > pool.top; pools.pop_back()) {
         const Pool& above = pools.back();
-        const double share = static_cast<double>(pool.boxes) / static_cast<double>(pool.boxes + above.boxes);
+        const double share = pool.weight / (pool.weight + above.weight);
         pool = {.boxes = above.boxes + pool.boxes,
+                .weight = above.weight + pool.weight,
                 .top = std::lerp(above.top, pool.top - above.height, share),
                 .height = above.height + pool.height};
       }

@@ -7,7 +7,7 @@
 #include "designer/model/drawing.hpp"
 #include "designer/model/rewrite.hpp"
 #include "processes/columns.hpp"
-#include "processes/workflow.hpp"
+#include "processes/workflow_steps.hpp"
 
 namespace bennu::designer {
 
@@ -16,6 +16,9 @@ Check check_text(const std::string& text, const std::string& path, const Registr
   const Plan& plan = check.process.plan;
   const std::vector<Names> columns = input_columns(plan, with_workflow_type(registry));
   for (std::size_t op = 0; op < columns.size(); ++op) check.columns[plan.operators[op].name] = columns[op];
+  for (const Edge& edge : plan.edges) {
+    if (edge.to_port == kFailuresPort) check.columns[plan.operators[edge.to].name] = failure_schema().names();
+  }
   return check;
 }
 

@@ -17,6 +17,7 @@ using Kind = Yaml::Kind;
 static_assert(kFailsPort == kPresencePort);
 constexpr std::size_t kMostStepsShown = 5;
 constexpr std::size_t kLongestSummary = 200;
+constexpr std::size_t kLongestPath = 24;  // Of a longer one, only the file's name would fit.
 constexpr double kFarthest = 1e6;
 
 bool has(const auto& names, std::string_view name) { return std::ranges::find(names, name) != names.end(); }
@@ -88,7 +89,8 @@ class Drawer {
   std::string summary_of(const Yaml& entry) {
     Names parts;
     for (const Yaml& setting : items_at(entry, {"with"})) {
-      const std::string value = brief(setting);
+      std::string value = brief(setting);
+      if (setting.key == "path" && value.size() > kLongestPath) value.erase(0, value.rfind('/') + 1);
       const bool speaks_for_itself = setting.key == "where" || setting.key == "path" || setting.key == "value";
       if (!value.empty()) parts.push_back(speaks_for_itself ? value : setting.key + " " + value);
       if (parts.size() == 3) break;
@@ -147,7 +149,7 @@ class Drawer {
     } else {
       box.type = filled(text_at(entry, {"type"}));
       box.spec = registry_.find(box.type);
-      box.summary = {summary_of(entry)};
+      if (std::string summary = summary_of(entry); !summary.empty()) box.summary = {std::move(summary)};
       if (box.spec != nullptr) {
         box.family = family_of(*box.spec);
         give_ports(box, entry);

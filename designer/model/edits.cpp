@@ -96,17 +96,18 @@ void rename_boxes(Yaml& process, const Drawing& drawing, const std::map<std::str
   for (auto& [text, replacement] : changes) *text = std::move(replacement);
 }
 
-std::vector<Problem> wiring_errors(const Yaml& process, const Registry& registry) {
+// It touches no file, and so cannot hang: paths are left alone, and steps, which may name files, are left out.
+std::vector<Problem> wiring_errors(Yaml process, const Registry& registry) {
+  if (Yaml* workflows = at(process, {"workflows"})) {
+    for (Yaml& workflow : workflows->items) {
+      put(workflow, {"steps"}, {.kind = Kind::kList, .items = {map_of({{"wait", scalar("1s")}})}});
+    }
+  }
   Problems problems("");
   problems.attempt({}, [&] { compile(read_process(process, problems), {}, registry, Paths::kRemote, problems); });
   std::vector<Problem> errors = problems.errors();
   std::erase_if(errors, [](const Problem& error) { return error.key != "from" && error.key != kFailuresPort; });
   return errors;
-}
-
-bool mentions(const Yaml& value, const std::string& text) {
-  return value.text.find(text) != std::string::npos ||
-         std::ranges::any_of(value.items, [&](const Yaml& item) { return mentions(item, text); });
 }
 
 }  // namespace
@@ -118,9 +119,7 @@ void store_places(Yaml& process, const Drawing& drawing) {
 void move_by(Yaml& process, const Drawing& drawing, const Selection& moved, Point offset) {
   store_places(process, drawing);
   for (const std::string& box : moved.boxes) put(process, kPlaces / box, written(box_named(drawing, box).at + offset));
-  for (const std::size_t note : moved.notes) {
-    put(process, kNotes / std::to_string(note) / "at", written(drawing.notes.at(note).at + offset));
-  }
+  for (const std::size_t note : moved.notes) move_note(process, note, drawing.notes.at(note).at + offset);
 }
 
 void tidy(Yaml& process) { erase(process, kPlaces); }
@@ -154,6 +153,10 @@ void add_note(Yaml& process, const Note& note) {
   Yaml notes{.kind = Kind::kList, .items = items_at(process, kNotes)};
   notes.items.push_back(map_of({{"text", scalar(note.text)}, {"at", written(note.at)}}));
   put(process, kNotes, std::move(notes));
+}
+
+void move_note(Yaml& process, std::size_t note, Point to) {
+  put(process, kNotes / std::to_string(note) / "at", written(to));
 }
 
 void remove(Yaml& process, const Drawing& drawing, const Selection& removed) {
@@ -204,7 +207,7 @@ std::optional<std::string> refusal(const Yaml& process, const Drawing& drawing, 
   } catch (const Error& error) {
     return error.what();
   }
-  const std::vector<Problem> errors = wiring_errors(joined, registry);
+  const std::vector<Problem> errors = wiring_errors(std::move(joined), registry);
   const std::vector<Problem> known = errors.empty() ? errors : wiring_errors(process, registry);
   for (const Problem& error : errors) {
     if (std::ranges::find(known, error.cause, &Problem::cause) == known.end()) {

@@ -30,6 +30,7 @@ std::string add_box(Yaml& process, const Drawing& drawing, const std::string& ty
 // Whatever names it follows.
 void rename_box(Yaml& process, const Drawing& drawing, const std::string& name, const std::string& new_name);
 void add_note(Yaml& process, const Note& note);
+void move_note(Yaml& process, std::size_t note, Point to);
 // With a box go its arrows.
 void remove(Yaml& process, const Drawing& drawing, const Selection& removed);
 

@@ -117,6 +117,11 @@ void erase(Yaml& root, const Path& path) {
   if (siblings.empty() && goes_when_empty(above)) erase(root, above);
 }
 
+bool mentions(const Yaml& value, const std::string& text) {
+  return value.text.find(text) != std::string::npos ||
+         std::ranges::any_of(value.items, [&](const Yaml& item) { return mentions(item, text); });
+}
+
 bool same(const Yaml& one, const Yaml& other) {
   if (one.kind != other.kind || one.items.size() != other.items.size()) return false;
   for (std::size_t i = 0; i < one.items.size(); ++i) {

@@ -32,6 +32,9 @@ Yaml& put(Yaml& root, const Path& path, Yaml value);
 // A `with`, `reliability`, `params` or `workflows`, or a part of `layout`, that this leaves empty goes too.
 void erase(Yaml& root, const Path& path);
 
+// Whether the text is part of any scalar in it.
+bool mentions(const Yaml& value, const std::string& text);
+
 // Whatever their lines and the order of their keys, and whether or not a text ends with a line end.
 bool same(const Yaml& one, const Yaml& other);
 

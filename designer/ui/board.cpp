@@ -228,9 +228,10 @@ void Board::preview(std::optional<QPoint> point) {
 
 void Board::add_note() {
   const QPointF point = underMouse() ? pointer_ : QPointF(kMargin, kMargin);
-  const Note note{.text = "Note", .at = snapped(in_scene(point))};
+  const Note note{.text = "Note", .at = free_place(snapped(in_scene(point)))};
   if (!edit("add a note", [&](Yaml& process) { designer::add_note(process, note); })) return;
   select({.notes = {scene_.notes.size() - 1}});
+  bring_into_view(scene_.notes.back());
   settings_wanted();
 }
 
@@ -270,7 +271,20 @@ void Board::paste_text(const std::string& text, std::optional<Point> at) {
 }
 
 void Board::tidy_up() {
-  if (edit("tidy up", tidy)) fit();
+  const auto change = [&](Yaml& process) {
+    tidy(process);
+    // A note that a box would hide goes above them all.
+    const Scene tidied(draw(process, document_.registry()));
+    QPointF next(0, tidied.bounds.top() - kMargin);
+    for (std::size_t index = 0; index < tidied.notes.size(); ++index) {
+      const QRectF note = tidied.notes[index];
+      if (std::ranges::none_of(tidied.drawing.boxes, [&](const Box& box) { return rect_of(box).intersects(note); }))
+        continue;
+      move_note(process, index, snapped(next - QPointF(0, note.height())));
+      next.rx() += kBoxWidth + kColumnGap;
+    }
+  };
+  if (edit("tidy up", change)) fit();
 }
 
 void Board::paint_grid(QPainter& painter) const {

@@ -6,6 +6,7 @@
 #include <QCompleter>
 #include <QDir>
 #include <QFileDialog>
+#include <QGridLayout>
 #include <QKeyEvent>
 #include <QLineEdit>
 #include <QPlainTextEdit>
@@ -48,6 +49,7 @@ class Line final : public QLineEdit {
     if (kind != ParamKind::kColumn && kind != ParamKind::kColumns && !is_expression()) return;
     completer_ = new QCompleter(new QStringListModel(this), this);
     completer_->setWidget(this);
+    completer_->popup()->setObjectName("offers");
     completer_->setCaseSensitivity(Qt::CaseInsensitive);
     connect(completer_, qOverload<const QString&>(&QCompleter::activated), this, [this](const QString& word) {
       setSelection(word_start(), cursorPosition() - word_start());
@@ -164,7 +166,7 @@ class TextEditor final : public Field::Editor {
   explicit TextEditor(const FieldSpec& spec) {
     tight<QHBoxLayout>(this)->addWidget(text_);
     text_->setObjectName("field");
-    text_->setFixedHeight(84);
+    setFixedHeight(84);
     text_->setTabChangesFocus(true);
     text_->setUndoRedoEnabled(false);
     text_->setPlaceholderText(qt(spec.hint));
@@ -208,7 +210,7 @@ class ChoiceEditor final : public Field::Editor {
  public:
   explicit ChoiceEditor(const FieldSpec& spec) {
     tight<QHBoxLayout>(this)->addWidget(choice_);
-    choice_->addItem(spec.hint.empty() ? "(not set)" : "(" + qt(spec.hint) + ")");
+    choice_->addItem(spec.hint.empty() || spec.hint == "required" ? "(not set)" : qt(spec.hint) + " (default)");
     for (const std::string& choice : spec.choices) choice_->addItem(qt(choice));
     choice_->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
     ignore_wheel(*choice_);
@@ -262,21 +264,28 @@ class RowsEditor final : public Field::Editor {
  private:
   const std::vector<Line*>& add_row(const Yaml& item) {
     auto* widget = new QWidget;
-    auto* row = tight<QHBoxLayout>(widget);
+    auto* grid = tight<QGridLayout>(widget);
     std::vector<Line*>& lines = rows_.emplace_back();
-    const auto add_line = [&](ParamKind kind, const std::string& text, const char* hint, int stretch) {
-      row->addWidget(lines.emplace_back(new Line(*this, kind)), stretch);
+    const auto add_line = [&](ParamKind kind, const std::string& text, const char* hint) {
+      lines.push_back(new Line(*this, kind));
       lines.back()->display(qt(text));
       lines.back()->setPlaceholderText(hint);
     };
-    if (has_keys_) add_line(ParamKind::kText, item.key, "name", 2);
-    add_line(kind_, item.text, kind_ == ParamKind::kExpressions ? "expression" : "value", 4);
+    if (has_keys_) add_line(ParamKind::kText, item.key, "name");
+    add_line(kind_, item.text, kind_ == ParamKind::kExpressions ? "expression" : "value");
     auto* remove = icon_button(Icon::kRemove, "Remove", [this, widget] {
       remove_row(widget);
       edited();
       finished();
     });
-    row->addWidget(remove);
+    grid->addWidget(remove, 0, 2);
+    grid->addWidget(lines.front(), 0, 0, 1, 2);
+    if (has_keys_) {
+      // A line of its own, as it may be long.
+      grid->addWidget(new QLabel(" ="), 1, 0);
+      grid->addWidget(lines.back(), 1, 1, 1, 2);
+      grid->setContentsMargins(0, 0, 0, 4);
+    }
     layout_->insertWidget(layout_->count() - 1, widget);
     widget->show();
     setTabOrder(focusProxy()->previousInFocusChain(), lines.front());

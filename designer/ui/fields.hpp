@@ -53,6 +53,7 @@ class Field final : public QWidget {
   Field(Document& document, std::string box, FieldSpec spec);
 
   const FieldSpec& spec() const { return spec_; }
+  const std::string& parameter() const { return parameter_; }
   bool is_set() const { return written(tree()) != nullptr; }
   // Shows what the document says, unless this field is what changes it.
   void refresh();

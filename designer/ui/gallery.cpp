@@ -15,7 +15,7 @@
 namespace bennu::designer {
 namespace {
 
-constexpr QSize kCard(328, 244);
+constexpr QSize kCard(336, 252);
 constexpr int kPictureHeight = 132;
 constexpr int kGap = 8;  // Around a card.
 constexpr qsizetype kMostShown = 5;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "designer/model/document.hpp"
+#include "designer/model/rewrite.hpp"
 #include "designer/model/words.hpp"
 #include "designer/ui/board.hpp"
 #include "designer/ui/widgets.hpp"
@@ -87,9 +88,22 @@ std::string Inspector::outline() const {
   return outline;
 }
 
+std::string Inspector::content() const {
+  const designer::Box* box = document_.drawing().find(box_);
+  std::string content = document_.syntax_error() ? "!" : "";
+  for (const Path& path : {Path{"name"}, Path{"description"}, Path{"params"}, Path{"reliability"},
+                           box != nullptr ? box->path : Path{"layout", "notes"}}) {
+    const Yaml* value = at(document_.tree(), path);
+    content += (value != nullptr ? write_flow(*value) : "") + "\n";
+  }
+  return content;
+}
+
 // A change from elsewhere may have given a value any shape, so only those made in the form leave its fields standing.
 void Inspector::follow_document() {
   const QWidget* focus = window()->focusWidget();
+  const std::string before = std::exchange(content_, content());
+  if (before == content_) return;
   if (outline() != outline_ || focus == nullptr || !isAncestorOf(focus)) return rebuild();
   for (Field* field : fields_) field->refresh();
 }
@@ -101,6 +115,7 @@ void Inspector::rebuild() {
       selection.size() == 1 && !selection.boxes.empty() ? document_.drawing().find(*selection.boxes.begin()) : nullptr;
   box_ = box != nullptr ? box->name : "";
   outline_ = outline();
+  content_ = content();
   fields_.clear();
   if (name_ != nullptr) name_->setModified(false);
   name_ = nullptr;
@@ -123,7 +138,7 @@ void Inspector::rebuild() {
     add_process();
   }
   if (other_problems_->parent() == nullptr) column_->addWidget(other_problems_);
-  column_->addStretch();
+  column_->addStretch(1);
   form->setEnabled(!document_.syntax_error());
   setWidget(form);
   show_problems();
@@ -144,11 +159,23 @@ Field* Inspector::field_of(const std::string& key) const {
 void Inspector::show_problems() {
   std::map<Field*, QStringList> texts;
   for (const Problem& problem : document_.last_check().process.errors) {
+    // Also below each parameter that the setting at fault uses.
+    const designer::Box* box = document_.drawing().find(problem.op);
+    const Yaml* setting = box != nullptr ? at(document_.tree(), box->path / "with" / problem.key) : nullptr;
+    for (Field* field : fields_) {
+      const Path& path = field->spec().path;
+      if (setting != nullptr && path.front() == "params" && mentions(*setting, "${" + path.back() + "}")) {
+        texts[field] << qt(problem_words(problem, false));
+      }
+    }
     if (problem.op != box_) continue;
     Field* field = field_of(problem.key);
     texts[field] << qt(problem_words(problem, field == nullptr || field->spec().key != problem.key));
   }
-  for (Field* field : fields_) field->show_problem(texts[field].join('\n'));
+  for (Field* field : fields_) {
+    texts[field].removeDuplicates();
+    field->show_problem(texts[field].join('\n'));
+  }
   other_problems_->setText(texts[nullptr].join('\n'));
   other_problems_->setVisible(!box_.empty() && !texts[nullptr].empty());
 }
@@ -186,6 +213,7 @@ void Inspector::add_all(const std::vector<ParamSpec>& params, const Path& parent
   for (const ParamSpec& param : params) {
     FieldSpec spec = field_for(with_help(param), parent);
     spec.key = key_above + spec.key;
+    if (spec.key == "needs") spec.kind = ParamKind::kText;  // A list of tags, not of columns.
     add(std::move(spec));
   }
 }
@@ -219,6 +247,32 @@ void Inspector::add_section(const QString& title, Start start, const std::functi
   connect(fold, &QToolButton::toggled, this, [this, id, show](bool shown) { show(open_sections_[id] = shown); });
 }
 
+void Inspector::add_parameter(const Yaml& param) {
+  const ParamSpec* use = declaration_of_use(document_.tree(), document_.drawing(), param.key);
+  FieldSpec spec = use != nullptr ? field_for(*use, {}) : FieldSpec();
+  spec.path = {"params", param.key};
+  spec.caption = param.key;
+  spec.key = box_.empty() ? param.key : "${" + param.key + "}";
+  if (spec.shape != FieldShape::kChoice) spec.shape = FieldShape::kLine;
+  if (const std::string comment = comment_on(document_.text(), param.line); !comment.empty()) spec.help = comment;
+  spec.null_when_empty = true;
+  add(std::move(spec));
+}
+
+// Those that are only a part of a setting, as in "temp > ${limit}", and so have no field yet.
+void Inspector::add_parameters_in(const designer::Box& box) {
+  const Yaml* entry = at(document_.tree(), box.path);
+  std::vector<const Yaml*> used;
+  for (const Yaml& param : items_at(document_.tree(), {"params"})) {
+    if (entry == nullptr || used.size() == kMostFields || !mentions(*entry, "${" + param.key + "}")) continue;
+    if (std::ranges::count(fields_, param.key, &Field::parameter) == 0) used.push_back(&param);
+  }
+  if (used.empty()) return;
+  add_section("Parameters that it uses", Start::kOpenIfSet, [&] {
+    for (const Yaml* param : used) add_parameter(*param);
+  });
+}
+
 void Inspector::add_process() {
   column_->addWidget(label("The whole process", "heading"));
   const std::vector<Yaml>& params = items_at(document_.tree(), {"params"});
@@ -228,14 +282,7 @@ void Inspector::add_process() {
       column_->addWidget(label("The other parameters are in the text view.", "muted"));
       break;
     }
-    const ParamSpec* use = declaration_of_use(document_.tree(), document_.drawing(), param.key);
-    FieldSpec spec = use != nullptr ? field_for(*use, {}) : FieldSpec();
-    spec.path = {"params", param.key};
-    spec.key = spec.caption = param.key;
-    if (spec.shape != FieldShape::kChoice) spec.shape = FieldShape::kLine;
-    if (const std::string comment = comment_on(document_.text(), param.line); !comment.empty()) spec.help = comment;
-    spec.null_when_empty = true;
-    add(std::move(spec));
+    add_parameter(param);
   }
   auto* fresh = new QLineEdit;
   fresh->setObjectName("new parameter");
@@ -298,6 +345,7 @@ void Inspector::add_box(const designer::Box& box) {
   const bool is_workflow = box.family == Family::kWorkflow;
   add_heading(box);
   is_workflow ? add_steps(box) : add_settings(box);
+  add_parameters_in(box);
   add_section("Placement", Start::kOpenIfSet, [&] { add_all(placement_keys(is_workflow), box.path); });
   if (!is_workflow)
     add_section("Failure branches and storage", Start::kOpenIfSet, [&] { add_all(branch_keys(), box.path); });

@@ -29,6 +29,8 @@ class Inspector final : public QScrollArea {
 
   // Changes whenever the form needs other fields.
   std::string outline() const;
+  // Changes whenever a field may have to.
+  std::string content() const;
   void follow_document();
   void rebuild();
   void show_problems();
@@ -39,6 +41,8 @@ class Inspector final : public QScrollArea {
   void add_all(const std::vector<ParamSpec>& params, const Path& parent, const std::string& key_above = "");
   // What `fill` adds can be folded away.
   void add_section(const QString& title, Start start, const std::function<void()>& fill);
+  void add_parameter(const Yaml& param);
+  void add_parameters_in(const designer::Box& box);
   void add_process();
   void add_box(const designer::Box& box);
   void add_heading(const designer::Box& box);
@@ -51,6 +55,7 @@ class Inspector final : public QScrollArea {
   Document& document_;
   Board& board_;
   std::string outline_;
+  std::string content_;
   std::string box_;  // Empty unless the form is a box's.
   std::vector<Field*> fields_;
   std::map<QString, bool> open_sections_;  // As the user has left them, while the same thing is selected.

@@ -3,6 +3,7 @@
 #include <QBuffer>
 #include <QImage>
 #include <QPainter>
+#include <QStaticText>
 #include <QSvgGenerator>
 #include <array>
 #include <cmath>
@@ -15,7 +16,8 @@ namespace {
 
 constexpr double kRadius = 9;
 constexpr double kInset = 12;
-// The zooms below which details, and then names, could not be read.
+// The zooms below which shadows, details, and then names, could not be made out.
+constexpr double kShadowZoom = 0.7;
 constexpr double kDetailZoom = 0.42;
 constexpr double kNameZoom = 0.16;
 
@@ -26,6 +28,21 @@ QString brief_number(double number) {
 }
 
 QRectF square_at(QPointF centre, double side) { return {centre - QPointF(side, side) / 2, QSizeF(side, side)}; }
+
+// Shaping its texts anew would take half of a frame's time.
+QStaticText& laid_out(const QString& words, const QFont& font, double width) {
+  constexpr std::size_t kMostKept = 4000;
+  // Never destroyed, as its fonts go with the application.
+  static auto& kept = *new std::map<std::tuple<int, bool, double, QString>, QStaticText>;
+  if (kept.size() == kMostKept) kept.clear();
+  const auto [found, is_new] = kept.try_emplace({font.pixelSize(), font.bold(), width, words.left(80)});
+  if (is_new) {
+    found->second.setTextFormat(Qt::PlainText);
+    found->second.setText(QFontMetricsF(font).elidedText(words.left(80).simplified(), Qt::ElideRight, width));
+    found->second.prepare({}, font);
+  }
+  return found->second;
+}
 
 class ScenePainter {
  public:
@@ -63,19 +80,13 @@ class ScenePainter {
   // One line, cut short if it must be. Returns its width.
   double text(const QRectF& rect, const QString& words, const QFont& font, const QColor& colour,
               Qt::Alignment side = Qt::AlignLeft) {
-    const QFontMetricsF metrics(font);
-    QString line = words.left(80).simplified();
-    double width = metrics.horizontalAdvance(line);
-    if (width > rect.width()) {
-      line = metrics.elidedText(line, Qt::ElideRight, rect.width());
-      width = metrics.horizontalAdvance(line);
-    }
-    const double spare = rect.width() - width;
+    QStaticText& line = laid_out(words, font, rect.width());
+    const double spare = rect.width() - line.size().width();
     const double x = rect.left() + (side == Qt::AlignLeft ? 0 : spare / (side == Qt::AlignRight ? 1 : 2));
     painter_.setFont(font);
     painter_.setPen(colour);
-    painter_.drawText(QPointF(x, rect.center().y() + (metrics.ascent() - metrics.descent()) / 2), line);
-    return width;
+    painter_.drawStaticText(QPointF(x, rect.center().y() - line.size().height() / 2), line);
+    return line.size().width();
   }
 
   void note(std::size_t index) {
@@ -116,7 +127,7 @@ class ScenePainter {
   }
 
   void pill(QPointF centre, const QString& words, const QColor& colour) {
-    QRectF rect(0, 0, QFontMetricsF(small_).horizontalAdvance(words) + 10, 16);
+    QRectF rect(0, 0, laid_out(words, small_, kBoxWidth).size().width() + 10, 16);
     rect.moveCenter(centre);
     shape(rect, 8, colours_.surface, QPen(mixed(colours_.border, colour, 0.3)));
     text(rect, words, small_, colour, Qt::AlignHCenter);
@@ -219,7 +230,7 @@ class ScenePainter {
     if (box.family == Family::kUnknown) edge.setStyle(Qt::DashLine);
     if (!detailed()) return outline_box(box, edge, trouble);
 
-    shape(rect.adjusted(-1, 1, 1, 3), kRadius + 1, QColor(0, 0, 0, colours_.dark ? 60 : 14));
+    if (zoom_ >= kShadowZoom) shape(rect.adjusted(-1, 1, 1, 3), kRadius + 1, QColor(0, 0, 0, colours_.dark ? 60 : 14));
     shape(rect, kRadius, colours_.surface, edge);
     paint_family(painter_, square_at(rect.topLeft() + QPointF(24, 23), 28), box.family);
     const QRectF name(rect.left() + 45, rect.top() + 7, kBoxWidth - 52, 17);
@@ -233,7 +244,7 @@ class ScenePainter {
   void drawer(std::size_t index) {
     const Box& box = scene_.drawing.boxes[index];
     for (std::size_t spare = 0; spare < box.spare_outputs.size(); ++spare) {
-      const QRectF chip = spare_at(box, spare).adjusted(1, 1, -1, -1);
+      const QRectF chip = spare_at(box, spare).adjusted(2, 2, -2, -2);
       const bool pointed = marks_.pointed == Hit{Hit::Part::kOutput, index, box.spare_outputs[spare]};
       shape(chip, 9, mixed(colours_.surface, colours_.failure, pointed ? 0.22 : 0.04),
             QPen(mixed(colours_.surface, colours_.failure, 0.7), 1, pointed ? Qt::SolidLine : Qt::DashLine));
@@ -249,7 +260,7 @@ class ScenePainter {
   const QFont small_ = scene_font(10);
   const QFont plain_ = scene_font(11);
   const QFont bold_ = scene_font(13, true);
-  const QFont large_ = scene_font(30);
+  const QFont large_ = scene_font(27);
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <QFontDatabase>
 #include <QKeyEvent>
+#include <QPainter>
 #include <QRegularExpression>
 #include <QScopedValueRollback>
 #include <QSyntaxHighlighter>
@@ -88,6 +89,8 @@ TextView::TextView(Document& document) : document_(document), lines_({""}) {
   setLineWrapMode(NoWrap);
   setUndoRedoEnabled(false);
   new Highlighter(QPlainTextEdit::document());
+  setViewportMargins(fontMetrics().horizontalAdvance("00000") + 6, 0, 0, 0);
+  connect(this, &QPlainTextEdit::updateRequest, this, [this] { QWidget::update(0, 0, viewport()->x(), height()); });
   connect(QPlainTextEdit::document(), &QTextDocument::contentsChange, this, [this] {
     // After the text's own layout has caught up.
     if (!busy_) QMetaObject::invokeMethod(this, [this] { write_document(); }, Qt::QueuedConnection);
@@ -157,9 +160,22 @@ void TextView::mark_lines() {
   setExtraSelections(marks);
 }
 
+void TextView::paint_line_numbers() {
+  QPainter painter(this);
+  painter.fillRect(0, 0, viewport()->x(), height(), theme().window);
+  painter.setPen(theme().muted);
+  for (QTextBlock block = firstVisibleBlock(); block.isValid(); block = block.next()) {
+    const QRectF line = blockBoundingGeometry(block).translated(contentOffset());
+    if (line.top() > height()) break;
+    painter.drawText(QRectF(0, line.top(), viewport()->x() - 6, line.height()), Qt::AlignRight,
+                     QString::number(block.blockNumber() + 1));
+  }
+}
+
 bool TextView::event(QEvent* event) {
   if (is_undo_shortcut(*event)) return true;
   const bool handled = QPlainTextEdit::event(event);
+  if (event->type() == QEvent::Paint) paint_line_numbers();
   if (event->type() == QEvent::Show) {
     follow_document();
     mark_lines();

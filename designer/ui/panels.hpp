@@ -43,6 +43,7 @@ class TextView final : public QPlainTextEdit {
   void follow_document();
   void write_document();
   void mark_lines();
+  void paint_line_numbers();
 
   Document& document_;
   QStringList lines_;  // As the document has them.

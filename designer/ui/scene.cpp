@@ -12,10 +12,12 @@
 namespace bennu::designer {
 namespace {
 
-constexpr double kClearance = 18;  // Between an arrow and a box that it passes.
-constexpr double kLane = 7;        // Between arrows that pass side by side.
-constexpr double kSpareWidth = 58;
-constexpr double kSpareHeight = 20;
+constexpr double kClearance = 18;    // Between an arrow and a box that it passes.
+constexpr double kLane = 7;          // Between arrows that pass side by side.
+constexpr double kCostOfBend = 300;  // As a detour.
+constexpr std::ptrdiff_t kMostPassedAtOnce = 40;
+constexpr double kSpareWidth = 60;
+constexpr double kSpareHeight = 21;
 constexpr std::size_t kSparesInRow = 3;
 constexpr qsizetype kLongestNote = 4000;  // As far as it is measured.
 constexpr double kTallestNote = 600;
@@ -76,7 +78,7 @@ class Router {
     return y;
   }
 
-  // It keeps its height for as long as no box is in the way, and changes it between two columns.
+  // It passes all the boxes between at one height if that is not much longer, and else column by column.
   Route forward(const Link& link, QPointF from, QPointF to) const {
     Route route{.line = QPainterPath(from)};
     const double margin = kClearance + kLane * static_cast<double>((link.from_row + link.to_row) % 2);
@@ -85,13 +87,19 @@ class Router {
     auto first = std::min(first_from(from.x() + kClearance), end);
     if (std::none_of(first, end, [&](const QRectF& box) { return box.intersects(span); })) first = end;
     while (first != end) {
+      const double y = route.line.currentPosition().y();
+      const auto detour = [&](double height) {
+        return std::abs(height - y) + std::abs(height - to.y()) - std::abs(y - to.y());
+      };
+      const auto passing = [&](Boxes last) {
+        const double above = clear_of(first, last, y, -1, margin);
+        const double below = clear_of(first, last, y, 1, margin);
+        return detour(above) < detour(below) ? above : below;
+      };
       auto last = first + 1;
       while (last != end && last->left() < (last - 1)->right() + kClearance) ++last;
-      const double y = route.line.currentPosition().y();
-      const double above = clear_of(first, last, y, -1, margin);
-      const double below = clear_of(first, last, y, 1, margin);
-      const auto detour = [&](double height) { return std::abs(height - y) + std::abs(height - to.y()); };
-      const double height = detour(above) < detour(below) ? above : below;
+      if (end - first <= kMostPassedAtOnce && detour(passing(end)) < detour(passing(last)) + kCostOfBend) last = end;
+      const double height = passing(last);
       curve_to(route.line, {first->left() - 4, height});
       route.line.lineTo((last - 1)->right() + 4, height);
       first = last;
@@ -150,7 +158,7 @@ QPointF output_at(const Box& box, std::size_t row) { return input_at(box, row) +
 
 QRectF spare_at(const Box& box, std::size_t index) {
   const std::size_t row = index / kSparesInRow;
-  return {rect_of(box).bottomLeft() + QPointF(1 + kSpareWidth * static_cast<double>(index % kSparesInRow),
+  return {rect_of(box).bottomLeft() + QPointF(-2 + kSpareWidth * static_cast<double>(index % kSparesInRow),
                                               4 + kSpareHeight * static_cast<double>(row)),
           QSizeF(kSpareWidth, kSpareHeight)};
 }

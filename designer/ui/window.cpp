@@ -5,6 +5,7 @@
 #include <QCloseEvent>
 #include <QDockWidget>
 #include <QFileDialog>
+#include <QInputDialog>
 #include <QMenuBar>
 #include <QMessageBox>
 #include <QMimeData>
@@ -210,7 +211,7 @@ class MainWindow final : public Window {
     QAction* note =
         action(menu, "Add a n&ote", Qt::CTRL | Qt::SHIFT | Qt::Key_N, [this] { board_->add_note(); }, Icon::kNote);
     QAction* tidy = action(menu, "Tid&y up", Qt::CTRL | Qt::Key_L, [this] { board_->tidy_up(); }, Icon::kTidy);
-    editor_actions_ << add << note << tidy;
+    editor_actions_ << add << note << tidy << action(menu, "&Find a box…", QKeySequence::Find, [this] { find_box(); });
     tools_->addActions({undo_, redo_});
     tools_->addSeparator();
     tools_->addActions({add, note, tidy});
@@ -284,7 +285,7 @@ class MainWindow final : public Window {
     run_bar_->installEventFilter(this);
     statusBar()->setSizeGripEnabled(false);
     verdict_->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
-    verdict_->setIconSize({13, 13});
+    verdict_->setIconSize({22, 13});
     verdict_->setObjectName("verdict");
     statusBar()->addWidget(verdict_);
     statusBar()->addPermanentWidget(zoom_);
@@ -465,6 +466,17 @@ class MainWindow final : public Window {
                  std::min(on_screen.y(), room.bottom() - popup_->height()));
     popup_->show();
     popup_->start_search();
+  }
+
+  void find_box() {
+    QStringList names;
+    for (const auto& [name, index] : document_.drawing().index) names << qt(name);
+    bool chosen = false;
+    const QString name = QInputDialog::getItem(this, "Find a box", "Its name:", names, 0, true, &chosen);
+    if (!chosen) return;
+    if (!names.contains(name)) return tell(Tone::kWarning, "There is no box of that name.");
+    board_->show_box(name.toStdString());
+    board_->setFocus();
   }
 
   // A box's name counts only once its field is left.

@@ -101,6 +101,8 @@ TEST_F(Designer, UndoesAndRedoesEveryKindOfEdit) {
   press(Qt::Key_Return);
   did("low: null");
   select("hot");
+  fill("${limit}", "96");
+  did("limit: 96");
   fill("where", "i > 3");
   did("{where: \"i > 3\"}   # Strictly.");
   click_button("Placement");
@@ -189,6 +191,10 @@ TEST_F(Designer, ChangesAThresholdWhereItsParameterIs) {
   open_example("health");
   std::string expected = text();
   screenshot("health");
+  fill("min_bpm", "slow");
+  checked();
+  EXPECT_THAT(part("field min_bpm").findChild<QLabel*>("problem")->text().toStdString(), HasSubstr("slow"));
+  press(QKeySequence::Undo);
   select("analyser");
   EXPECT_EQ(line_of("max_bpm").text(), "120");
   fill("max_bpm", "5000");
@@ -251,6 +257,12 @@ TEST_F(Designer, SelectsByFrameAndByKeys) {
   EXPECT_THAT(canvas().selected_boxes(), ElementsAre("hot"));
   press(Qt::Key_Return);
   EXPECT_TRUE(line_of("where").hasFocus());
+  on_dialog([](QWidget& /*dialog*/) {
+    type("tw");
+    press(Qt::Key_Return);
+  });
+  press(QKeySequence::Find);
+  EXPECT_THAT(canvas().selected_boxes(), ElementsAre("twice"));
   press(Qt::CTRL | Qt::Key_1);
   press(Qt::CTRL | Qt::Key_Equal);
   EXPECT_EQ(canvas().box_rect("hot").width(), kBoxWidth * 5 / 4);

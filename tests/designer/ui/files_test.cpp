@@ -210,7 +210,9 @@ TEST_F(Designer, GoesOnWhileACheckWaitsForAFile) {
   ASSERT_TRUE(window->open_file(folder.write("waits.yaml", kOven + "  w: {steps: [start: other.yaml]}\n")));
   int writer = -1;  // It opens only once the check is at the other end.
   ASSERT_TRUE(wait_until([&] { return writer >= 0 || (writer = ::open(pipe.c_str(), O_WRONLY | O_NONBLOCK)) >= 0; }));
+  select_nothing();
   connect({"hot", "late", "show", "in"});
+  EXPECT_THAT(text(), HasSubstr("hot.late"));
   EXPECT_EQ(window->document().check(), nullptr);
   select("w");
   press(Qt::Key_Delete);
