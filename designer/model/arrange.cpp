@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <ranges>
 
 namespace bennu::designer {
 namespace {
@@ -57,11 +57,11 @@ class Arranger {
       spread(column);
     }
     for (int sweep = 0; sweep < kSweeps; ++sweep) {
-      for (auto column = columns.rbegin(); column != columns.rend(); ++column) settle(*column, out_, in_);
+      for (Boxes& column : std::views::reverse(columns)) settle(column, out_, in_);
       for (Boxes& column : columns) settle(column, in_, out_);
     }
     for (const Boxes& column : columns) straighten(column, in_);
-    for (auto column = columns.rbegin(); column != columns.rend(); ++column) straighten(*column, out_);
+    for (const Boxes& column : std::views::reverse(columns)) straighten(column, out_);
     const double top = y_[std::ranges::min(group, {}, [&](std::size_t box) { return y_[box]; })];
     Point size{.x = static_cast<int>(columns.size()) * (kBoxWidth + kColumnGap)};
     for (const std::size_t box : group) {

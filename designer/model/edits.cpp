@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <ranges>
 
 #include "base/text.hpp"
 #include "designer/model/rewrite.hpp"
@@ -169,9 +170,7 @@ void remove(Yaml& process, const Drawing& drawing, const Selection& removed) {
     erase(process, box_named(drawing, name).path);
     erase(process, kPlaces / name);
   }
-  for (auto note = removed.notes.rbegin(); note != removed.notes.rend(); ++note) {
-    erase(process, kNotes / std::to_string(*note));
-  }
+  for (const std::size_t note : std::views::reverse(removed.notes)) erase(process, kNotes / std::to_string(note));
 }
 
 void connect(Yaml& process, const Drawing& drawing, const Arrow& arrow) {
@@ -234,9 +233,9 @@ std::string copy(const Yaml& process, const Drawing& drawing, const Selection& c
   // From the last, as one parameter may use those above it.
   Yaml used = map_of({});
   const std::vector<Yaml>& params = items_at(process, {"params"});
-  for (auto param = params.rbegin(); param != params.rend(); ++param) {
-    const std::string reference = "${" + param->key + "}";
-    if (mentions(part, reference) || mentions(used, reference)) used.items.insert(used.items.begin(), *param);
+  for (const Yaml& param : std::views::reverse(params)) {
+    const std::string reference = "${" + param.key + "}";
+    if (mentions(part, reference) || mentions(used, reference)) used.items.insert(used.items.begin(), param);
   }
   if (!used.items.empty()) put(part, {"params"}, used);
   return write_yaml(part);

@@ -51,7 +51,7 @@ class Board final : public Canvas {
   Signal<const std::string&> refused;  // With the reason.
   Signal<> settings_wanted;            // Of what is selected.
   // Asks for a type to be chosen, at a point of the screen, and then to be called with it.
-  Signal<QPoint, std::function<void(const std::string&)>> type_wanted;
+  Signal<QPoint, const std::function<void(const std::string&)>&> type_wanted;
 
  protected:
   bool event(QEvent* event) override;

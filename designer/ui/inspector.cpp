@@ -14,7 +14,7 @@
 #include "designer/ui/board.hpp"
 #include "designer/ui/widgets.hpp"
 #include "processes/rules.hpp"
-#include "processes/workflow.hpp"
+#include "processes/workflow_steps.hpp"
 
 namespace bennu::designer {
 namespace {
@@ -393,7 +393,7 @@ void Inspector::add_steps(const designer::Box& box) {
 
 void Inspector::add_step(const Path& steps, std::size_t index) {
   const Path step = steps / std::to_string(index);
-  const std::string key = "step " + std::to_string(index + 1);
+  const std::string key = step_key(index);
   auto* card = new QFrame;
   card->setObjectName("card");
   column_->addWidget(card);
@@ -444,11 +444,12 @@ void Inspector::add_action(const Path& step, const std::string& key, bool may_be
   if (action.empty()) return;
 
   const Path path = step / action;
+  const std::string action_key = key_below(key, action);
   const auto kind = static_cast<ActionKind>(std::ranges::find(action_names(), action) - action_names().begin());
   if (kind == ActionKind::kRun || kind == ActionKind::kEmit) {
     const bool runs = kind == ActionKind::kRun;
     add({.path = path,
-         .key = key + ", " + action,
+         .key = action_key,
          .caption = runs ? "the program and its arguments" : "columns",
          .help = runs ? "{{column}} puts in a value of the row." : "",
          .kind = runs ? ParamKind::kText : ParamKind::kExpressions,
@@ -464,7 +465,7 @@ void Inspector::add_action(const Path& step, const std::string& key, bool may_be
       if (secure != (param.name.ends_with("_file") || param.name.ends_with("_env") || param.name == "username"))
         continue;
       FieldSpec spec = field_for(with_help(param), path);
-      spec.key = key + ", " + action + (spec.key == short_key ? "" : ", " + spec.key);
+      spec.key = spec.key == short_key ? action_key : key_below(action_key, spec.key);
       spec.short_key = short_key;
       add(std::move(spec));
     }

@@ -139,7 +139,7 @@ class MainWindow final : public Window {
 
  private:
   template <class Work>
-  QAction* action(QMenu& menu, const QString& text, const QKeySequence& keys, Work work,
+  QAction* action(QMenu& menu, const QString& text, const QKeySequence& keys, const Work& work,
                   std::optional<Icon> picture = {}) {
     QAction* made = menu.addAction(text);
     made->setShortcut(keys);
