@@ -102,9 +102,9 @@ class Arranger {
     return is_failure_port(link.arrow.from_port) || column_[link.to] > column_[link.from] + 1 ? kSideWeight : 1;
   }
 
-  // Of its weightiest input. A box on a side branch gives way to the others.
+  // Of its weightiest input. A source, or a box on a side branch, gives way to the others.
   double weight(std::size_t box) const {
-    double most = in_[box].empty() ? 1 : 0;
+    double most = kSideWeight;
     for (const Link* link : in_[box]) most = std::max(most, weight(*link));
     return most;
   }
@@ -136,8 +136,12 @@ class Arranger {
   void straighten(const Boxes& column, const Links& links) {
     for (std::size_t i = 0; i < column.size(); ++i) {
       const std::size_t box = column[i];
-      const auto is_level = [&](const Link* link) { return std::abs(level(box, *link) - y_[box]) < 0.01; };
-      if (&links == &out_ && std::ranges::any_of(in_[box], is_level)) continue;
+      // A sender with no other receiver will follow.
+      const auto holds_it = [&](const Link* link) {
+        const auto leads_elsewhere = [&](const Link* other) { return other->to != box && weight(*other) == 1; };
+        return std::abs(level(box, *link) - y_[box]) < 0.01 && std::ranges::any_of(out_[link->from], leads_elsewhere);
+      };
+      if (&links == &out_ && std::ranges::any_of(in_[box], holds_it)) continue;
       for (const Link* link : links[box]) {
         const double y = level(box, *link);
         const bool fits = (i == 0 || y >= y_[column[i - 1]] + room(column[i - 1]) - kSqueeze) &&

@@ -284,6 +284,7 @@ class RowsEditor final : public Field::Editor {
       // A line of its own, as it may be long.
       grid->addWidget(new QLabel(" ="), 1, 0);
       grid->addWidget(lines.back(), 1, 1, 1, 2);
+      grid->setColumnStretch(1, 1);
       grid->setContentsMargins(0, 0, 0, 4);
     }
     layout_->insertWidget(layout_->count() - 1, widget);

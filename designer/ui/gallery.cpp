@@ -100,6 +100,8 @@ Gallery::Gallery(const Registry& registry, const QList<QAction*>& actions) : col
     if (action == actions.front()) button->setObjectName("primary");
     button->setMinimumHeight(34);
     head->addWidget(button);
+    button->setHidden(!action->isVisible());
+    connect(action, &QAction::visibleChanged, button, [action, button] { button->setVisible(action->isVisible()); });
   }
   column_->addLayout(head);
   auto* heading = label("Start from an example", "heading");

@@ -5,7 +5,7 @@
 #include <QCloseEvent>
 #include <QDockWidget>
 #include <QFileDialog>
-#include <QInputDialog>
+#include <QLineEdit>
 #include <QMenuBar>
 #include <QMessageBox>
 #include <QMimeData>
@@ -178,7 +178,9 @@ class MainWindow final : public Window {
                     << action(menu, "&Export a picture…", Qt::CTRL | Qt::Key_E, [this] { export_as_picture(); });
     menu.addSeparator();
     action(menu, "&Quit", Qt::CTRL | Qt::Key_Q, [this] { close(); });
-    gallery_ = new Gallery(document_.registry(), {fresh, open});
+    back_->setVisible(false);
+    connect(back_, &QAction::triggered, this, [this] { show_page(editor_); });
+    gallery_ = new Gallery(document_.registry(), {fresh, open, back_});
     tools_->addActions({gallery, open, save});
     tools_->addSeparator();
   }
@@ -211,7 +213,9 @@ class MainWindow final : public Window {
     QAction* note =
         action(menu, "Add a n&ote", Qt::CTRL | Qt::SHIFT | Qt::Key_N, [this] { board_->add_note(); }, Icon::kNote);
     QAction* tidy = action(menu, "Tid&y up", Qt::CTRL | Qt::Key_L, [this] { board_->tidy_up(); }, Icon::kTidy);
-    editor_actions_ << add << note << tidy << action(menu, "&Find a box…", QKeySequence::Find, [this] { find_box(); });
+    editor_actions_ << add << note << tidy << action(menu, "&Find a box…", QKeySequence::Find, [this] {
+      finder_->setFocus(Qt::ShortcutFocusReason);
+    });
     tools_->addActions({undo_, redo_});
     tools_->addSeparator();
     tools_->addActions({add, note, tidy});
@@ -288,8 +292,15 @@ class MainWindow final : public Window {
     verdict_->setIconSize({22, 13});
     verdict_->setObjectName("verdict");
     statusBar()->addWidget(verdict_);
+    finder_->setObjectName("finder");
+    finder_->setPlaceholderText("Find a box");
+    finder_->setFixedWidth(160);
+    connect(finder_, &QLineEdit::textEdited, this, [this](const QString& part) { find_box(part); });
+    connect(finder_, &QLineEdit::returnPressed, this, [this] { board_->setFocus(); });
+    statusBar()->addPermanentWidget(finder_);
     statusBar()->addPermanentWidget(zoom_);
-    zoom_->setWordWrap(false);
+    zoom_->setFixedWidth(52);
+    zoom_->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
     zoom_->setContentsMargins(0, 0, 8, 0);
   }
 
@@ -384,6 +395,7 @@ class MainWindow final : public Window {
     on(document_.opened, [this] {
       show_page(editor_);
       if (!std::exchange(has_document_, true)) {
+        back_->setVisible(true);
         resizeDocks({docks_[0], docks_[1]}, {300, 220}, Qt::Horizontal);
         resizeDocks({docks_[2]}, {120}, Qt::Vertical);
       }
@@ -468,15 +480,14 @@ class MainWindow final : public Window {
     popup_->start_search();
   }
 
-  void find_box() {
-    QStringList names;
-    for (const auto& [name, index] : document_.drawing().index) names << qt(name);
-    bool chosen = false;
-    const QString name = QInputDialog::getItem(this, "Find a box", "Its name:", names, 0, true, &chosen);
-    if (!chosen) return;
-    if (!names.contains(name)) return tell(Tone::kWarning, "There is no box of that name.");
-    board_->show_box(name.toStdString());
-    board_->setFocus();
+  // The shortest name that has these letters.
+  void find_box(const QString& part) {
+    const std::string* best = nullptr;
+    for (const Box& box : document_.drawing().boxes) {
+      const bool fits = !part.isEmpty() && qt(box.name).contains(part, Qt::CaseInsensitive);
+      if (fits && (best == nullptr || box.name.size() < best->size())) best = &box.name;
+    }
+    best != nullptr ? board_->show_box(*best) : board_->select({});
   }
 
   // A box's name counts only once its field is left.
@@ -523,12 +534,14 @@ class MainWindow final : public Window {
   QTimer toast_timer_;
   QToolButton* verdict_ = new QToolButton;
   QTimer slow_check_;
+  QLineEdit* finder_ = new QLineEdit;
   QLabel* zoom_ = label("", "muted");
 
   QToolBar* tools_ = new QToolBar("Tools");
   QToolBar* run_bar_ = new QToolBar("Run");
   QMenu* view_menu_ = nullptr;
   QMenu* run_menu_ = new QMenu("&Run", this);
+  QAction* back_ = new QAction("Back to the drawing", this);
   QAction* undo_ = nullptr;
   QAction* redo_ = nullptr;
   QAction* show_text_ = nullptr;

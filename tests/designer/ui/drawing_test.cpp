@@ -257,11 +257,8 @@ TEST_F(Designer, SelectsByFrameAndByKeys) {
   EXPECT_THAT(canvas().selected_boxes(), ElementsAre("hot"));
   press(Qt::Key_Return);
   EXPECT_TRUE(line_of("where").hasFocus());
-  on_dialog([](QWidget& /*dialog*/) {
-    type("tw");
-    press(Qt::Key_Return);
-  });
   press(QKeySequence::Find);
+  type("wi");
   EXPECT_THAT(canvas().selected_boxes(), ElementsAre("twice"));
   press(Qt::CTRL | Qt::Key_1);
   press(Qt::CTRL | Qt::Key_Equal);
