@@ -8,4 +8,5 @@ target_link_libraries(bennu-designer PRIVATE bennu_plugins $<TARGET_OBJECTS:benn
 target_link_options(bennu-designer PRIVATE -rdynamic)
 target_compile_definitions(bennu-designer PRIVATE BENNU_PLUGIN_DIR="${BENNU_PLUGIN_DIR}"
                                                   BENNU_VERSION="${PROJECT_VERSION}")
-install(TARGETS bennu-designer OPTIONAL)
+install(TARGETS bennu-designer OPTIONAL COMPONENT designer)
+install(FILES bennu-designer.desktop DESTINATION share/applications COMPONENT designer)
