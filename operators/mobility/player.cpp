@@ -103,7 +103,11 @@ void Player::begin(Beginning /*why*/) {
   if (path_.empty()) return;
   const std::string file = chosen_file();
   survey_ = survey_files({file}, read_options(file));
+  if (survey_.columns.empty()) throw UsageError(Problem{.key = "path", .cause = in_quotes(file) + " has no rows"});
   for (const auto& [parameter, name] : columns_) column_for(parameter, name);
+  // These quote a raw value, which must not reach a log. The player sets its columns' types itself.
+  std::erase_if(survey_.warnings,
+                [](const std::string& warning) { return warning.find("is read as text") != std::string::npos; });
 }
 
 const ColumnPlan& Player::column_for(const std::string& parameter, const std::string& name) const {

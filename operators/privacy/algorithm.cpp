@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/overloaded.hpp"
 #include "operators/privacy/algorithms.hpp"
+#include "operators/sketch/rows.hpp"
 
 namespace bennu::privacy {
 namespace {
@@ -98,7 +100,11 @@ ParamSpec parameter(std::string_view name, std::string_view initial) {
 }
 
 std::unique_ptr<PrivacyAlgorithm> PrivacyAlgorithm::get_instance(DataType data, AttackType attack) {
-  if (makes_sense(data, attack)) return is_multi_source(attack) ? grouping(data, attack) : randomisation(data, attack);
+  if (makes_sense(data, attack)) {
+    auto algorithm = is_multi_source(attack) ? grouping(data, attack) : randomisation(data, attack);
+    algorithm->attack_ = attack;
+    return algorithm;
+  }
   throw UsageError(Problem{.key = "attack",
                            .cause = fmt::format("there is no {} attack on data of the type {}",
                                                 attack_type_names().at(static_cast<std::size_t>(attack)),
@@ -149,6 +155,29 @@ std::vector<PersonalData> PrivacyAlgorithm::protect(std::vector<PersonalData> ob
   }
   transform(objects);
   return objects;
+}
+
+std::vector<lift::DataObject> PrivacyAlgorithm::apply(const std::vector<lift::DataObject>& objects) {
+  constexpr std::string_view kSensitiveKey = "sensitive";
+  std::vector<PersonalData> raw;
+  for (const lift::DataObject& object : objects) {
+    PersonalData& person = raw.emplace_back(PersonalData{.sensitive = object.text(kSensitiveKey)});
+    const Value& data = object.get(lift::kObjectDataKey);
+    if (const auto* numbers = std::get_if<Numbers>(&data)) person.data = *numbers;
+    if (const auto* list = std::get_if<std::string>(&data)) person.data = sketch::split_list(*list);
+  }
+  const Overloaded as_value{[](std::monostate /*withheld*/) { return Value(); },
+                            [](const Numbers& numbers) { return Value(numbers); },
+                            [](const Items& items) { return Value(fmt::format("{}", fmt::join(items, ", "))); },
+                            [](const sketch::CountMin& counts) { return sketch::as_value(counts); }};
+  std::vector<lift::DataObject> safe;
+  for (const PersonalData& person : protect(std::move(raw))) {
+    lift::DataObject& object = safe.emplace_back();
+    object.set(lift::kObjectDataKey, std::visit(as_value, person.data));
+    object.set(lift::kMetaDataKey, std::string(attack_type_names().at(static_cast<std::size_t>(attack_))));
+    if (attack_ == AttackType::kHistory && !person.sensitive.empty()) object.set(kSensitiveKey, person.sensitive);
+  }
+  return safe;
 }
 
 Items PrivacyAlgorithm::items_of(const PersonalData& object) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "operators/api/params.hpp"
+#include "operators/lift/storage.hpp"
 #include "operators/privacy/noise.hpp"
 #include "operators/sketch/count_min.hpp"
 
@@ -57,6 +58,9 @@ class PrivacyAlgorithm {
   std::string fault_of(const PersonalData& object) const;
   // Returns an object for each, in order. Throws an Error if one has a fault, or no parameters are set.
   std::vector<PersonalData> protect(std::vector<PersonalData> objects);
+  // The same for objects as a Storage holds them. `objectData` is a vector, or a text with commas between its items,
+  // and `sensitive` is as above. A result has no other key, but the attack's name as its `metaData`.
+  std::vector<lift::DataObject> apply(const std::vector<lift::DataObject>& objects);
 
   // It starts with a secret of its own. An operator saves it, so that a replay gives the same results.
   Noise& noise() { return noise_; }
@@ -75,6 +79,7 @@ class PrivacyAlgorithm {
   virtual void transform(std::vector<PersonalData>& objects) = 0;
 
   DataType data_;
+  AttackType attack_{};
   bool configured_ = false;
   double cell_metres_ = 0;
   Noise noise_ = Noise::secret();

@@ -1,1 +1,1 @@
-bennu_library(sketch USES bennu_stream bennu_expr PRIVATE PkgConfig::sodium)
+bennu_library(sketch USES bennu_stream bennu_expr bennu_lift PRIVATE PkgConfig::sodium)

@@ -293,4 +293,5 @@ void bennu::add_sketch_operators(Registry& registry) {
   registry.add<sketch::CountDistinct>();
   sketch::add_merge_and_query(registry);
   sketch::add_crowds(registry);
+  sketch::add_reports(registry);
 }

@@ -19,16 +19,20 @@ using Answers = std::map<std::string, double>;  // By the first columns of their
 struct Outcome {
   SimulationResult result;
   std::map<std::uint64_t, Names> report;  // The fields of each row, by its number.
+  std::set<std::string> absences;
 };
 
-Outcome play(const ExampleCopy& example, std::uint64_t seed = 1) {
+Outcome play(const ExampleCopy& example, std::uint64_t seed = 1, const std::vector<Fault>& faults = {}) {
   Outcome outcome;
   const auto collect = [&](const PrintedLine& line) {
+    if (line.op == "absences") outcome.absences.insert(line.text);
     if (line.op != "report" || !line.row) return;
     Names& fields = outcome.report[*line.row] = {""};
     for (const char c : line.text) c == ',' ? void(fields.emplace_back()) : fields.back().push_back(c);
   };
-  outcome.result = simulate(example.scenario(), test_registry(), {.seed = seed, .on_print = collect});
+  Scenario scenario = example.scenario();
+  scenario.faults.insert(scenario.faults.end(), faults.begin(), faults.end());
+  outcome.result = simulate(scenario, test_registry(), {.seed = seed, .on_print = collect});
   EXPECT_EQ(outcome.result.violation, "");
   return outcome;
 }
@@ -214,13 +218,18 @@ TEST(Visits, TheLiesCancelOut) {
 TEST(Scanners, AMissingScannerIsMadeUpFor) {
   const ExampleCopy example("scanners", {{"nodes", "4"},
                                          {"replay_in", "8s"},
-                                         {"device_timeout", "300ms"},
+                                         {"silence", "300ms"},
+                                         {"patience", "400ms"},
                                          {"kill_at", "null"},
                                          {"lose_at", "4s"},
                                          {"back_at", "10s"}});
   const Outcome outcome = play(example);
   const Answers truth = true_crowds(example.raw_rows());
   EXPECT_EQ(outcome.report.at(36).at(4), "1");
+  const auto report_of = [](const char* status) {
+    return testing::AllOf(testing::HasSubstr("scanner1"), testing::HasSubstr(status), testing::HasSubstr("estimate"));
+  };
+  EXPECT_THAT(outcome.absences, testing::UnorderedElementsAre(report_of("silent"), report_of("back")));
   const Accuracy estimated = compare(answers_in(outcome, 1, 1), truth);
   EXPECT_LT(estimated.mean_error, 0.03 * estimated.mean_truth);
   EXPECT_LT(estimated.mean_error, compare(answers_in(outcome, 1, 2), truth).mean_error / 2);
@@ -240,13 +249,22 @@ TEST(Profiles, WithoutNoiseTheDensityIsWithinItsError) {
 }
 
 // The kills fall before, amid and after the arrival of a period's sketches, and at every distance from a checkpoint.
-void expect_no_loss(ExampleCopy& example) {
+void expect_no_loss(ExampleCopy& example, const std::string& device) {
   example.set("replay_in", "2s");
   example.set("timeout", "300ms");
   example.set("checkpoint", "330ms");
   example.set("kill_at", "null");
   const Outcome calm = play(example);
   ASSERT_GT(calm.report.size(), 40U);
+
+  // No period can close without the frozen device, so the coordinator holds the others' reports when its host dies.
+  const Outcome waiting = play(example, 1,
+                               {{.at = 500ms, .kind = FaultKind::kFreeze, .nodes = {device}},
+                                {.at = 1s, .kind = FaultKind::kKill, .nodes = {"server"}},
+                                {.at = 2s, .kind = FaultKind::kThaw, .nodes = {device}}});
+  EXPECT_GE(waiting.result.migrations, 1U);
+  EXPECT_EQ(waiting.report, calm.report);
+
   for (std::uint64_t seed = 1; seed <= 12; ++seed) {
     example.set("kill_at", fmt::format("{}ms", 137 * seed));
     const Outcome hit = play(example, seed);
@@ -257,18 +275,18 @@ void expect_no_loss(ExampleCopy& example) {
 
 TEST(KillingTheCoordinator, LosesNoSketchOfVisits) {
   ExampleCopy example("visits", {{"nodes", "6"}, {"seed", "1"}, {"period", "2h"}});
-  expect_no_loss(example);
+  expect_no_loss(example, "phone2");
 }
 
 TEST(KillingTheCoordinator, LosesNoSketchOfScanners) {
   ExampleCopy example("scanners", {{"nodes", "4"}, {"lose_at", "null"}, {"back_at", "null"}});
   example.replace("      address: ", "      visitors: 500\n      address: ");
-  expect_no_loss(example);
+  expect_no_loss(example, "scanner2");
 }
 
 TEST(KillingTheCoordinator, LosesNoCorrectionOfProfiles) {
   ExampleCopy example("profiles", {{"nodes", "4"}, {"error", "0.4"}, {"seed", "1"}, {"duration", "2d"}});
-  expect_no_loss(example);
+  expect_no_loss(example, "vehicle2");
 }
 
 // Prints a row of the manual's table. It replays a recording in its own time, which takes a while.
@@ -276,12 +294,7 @@ void measure(const std::string& name, const std::string& data, ExampleCopy::Valu
              Answers (*truth)(const RawRows&), double most_error) {
   const auto path = shared_data(data);
   if (!path) GTEST_SKIP() << "../shared/data is absent";
-  values.insert({{"data", *path},
-                 {"kill_at", "null"},
-                 {"speed", "1"},
-                 {"timeout", "2m"},
-                 {"checkpoint", "10m"},
-                 {"device_timeout", "1h"}});
+  values.insert({{"data", *path}, {"kill_at", "null"}, {"speed", "1"}, {"timeout", "2m"}, {"checkpoint", "10m"}});
   ExampleCopy example(name, values);
   const Outcome lift = play(example);
   const Accuracy accuracy = compare(answers_in(lift, key_columns, key_columns), truth(example.raw_rows()));
@@ -298,15 +311,20 @@ void measure(const std::string& name, const std::string& data, ExampleCopy::Valu
   EXPECT_LT(lift.result.rows_sent, everything.rows_sent);
 }
 
-TEST(Table, DISABLED_Visits) { measure("visits", "gps", {{"nodes", "152"}, {"seed", "1"}}, 3, true_patterns, 0.5); }
+TEST(Table, DISABLED_Visits) {
+  const ExampleCopy::Values values{{"nodes", "152"}, {"seed", "1"}, {"silence", "8h"}, {"patience", "5m"}};
+  measure("visits", "gps", values, 3, true_patterns, 0.5);
+}
 
 TEST(Table, DISABLED_Scanners) {
-  measure("scanners", "proximity", {{"lose_at", "null"}, {"back_at", "null"}}, 1, true_crowds, 0.02);
+  const ExampleCopy::Values values{{"lose_at", "null"}, {"back_at", "null"}, {"silence", "2h"}, {"patience", "5m"}};
+  measure("scanners", "proximity", values, 1, true_crowds, 0.02);
 }
 
 TEST(Table, DISABLED_Profiles) {
-  measure("profiles", "gps", {{"nodes", "152"}, {"error", "30"}, {"seed", "1"}, {"average", "5m"}}, 2, true_densities,
-          0.2);
+  const ExampleCopy::Values values{
+      {"nodes", "152"}, {"error", "30"}, {"seed", "1"}, {"average", "5m"}, {"device_timeout", "1h"}};
+  measure("profiles", "gps", values, 2, true_densities, 0.2);
 }
 
 }  // namespace

@@ -12,10 +12,13 @@ params:
   replay_in: 24s      # plays the whole recording in this time, unless speed is set
   period: 1h
   key: out/scanners.key   # the scanners' secret, made at random if it is absent. Keep it from the servers
+  when_gone: share    # a missing scanner adds its usual share of the crowd; or last, or drop
   show: out           # the whole crowd; or places, or flows
   timeout: 2s         # how long a server may be silent before it counts as failed
-  device_timeout: 10s # the same for a scanner, and the time between its checkpoints
+  device_timeout: 1h  # the same for a scanner, and the time between its checkpoints
   checkpoint: 2s
+  silence: 1s         # a scanner that has said nothing for so long is polled,
+  patience: 3s        # and is gone if it does not answer in this time. Both are by the clock: raise them for speed: 1
 reliability: {failure_timeout: "${timeout}", checkpoint_every: "${checkpoint}"}
 operators:
   sightings:
@@ -39,15 +42,36 @@ operators:
     reliability: *device
     store: false
     release: true
-    with: {period: "${period}", of: address, key_file: "${key}", make_key: true, sensor: "${node}"}
+    with: {period: "${period}", of: address, key_file: "${key}", make_key: true}
+  scanners:
+    type: sketch.sensor
+    from: {in: local_sketch, coordinator: crowds.sensors}
+    each: scanner
+    reliability: *device
+    with: {id: "${node}"}
+
   crowds:
-    type: sketch.crowds
-    from: local_sketch
+    type: sketch.crowds_coordinator
+    from: scanners.coordinator
     needs: [server]
     prefer: server
-    with: {period: "${period}", flows: within}
+    with:
+      period: "${period}"
+      flows: within
+      when_gone: "${when_gone}"
+      longest_silence: "${silence}"
+      patience: "${patience}"
   report:
     type: print
     from: "crowds.${show}"
     pin: office
     with: {format: csv}
+
+  # A scanner that is gone or back, with the size of the last crowd that it reported.
+  last_known: {type: sketch.query, from: crowds.missing, pin: office}
+  rounded:
+    type: map
+    from: last_known
+    pin: office
+    with: {set: {estimate: round(estimate)}, keep: [timestamp, sensorId, sensorStatus, estimate]}
+  absences: {type: print, from: rounded, pin: office, with: {format: jsonl}}

@@ -14,8 +14,10 @@ params:
   epsilon: 3          # the privacy loss for each pattern, k and period
   seed: null          # for tests: makes the noise repeatable, and so no protection
   timeout: 2s         # how long a server may be silent before it counts as failed
-  device_timeout: 10s # the same for a phone, and the time between its checkpoints
+  device_timeout: 1h  # the same for a phone, and the time between its checkpoints
   checkpoint: 2s
+  silence: 3s         # a phone that has said nothing for so long is polled,
+  patience: 4s        # and is gone if it does not answer in this time. Both are by the clock: raise them for speed: 1
 reliability: {failure_timeout: "${timeout}", checkpoint_every: "${checkpoint}"}
 operators:
   gps:
@@ -86,15 +88,21 @@ operators:
     from: privacy
     each: phone
     reliability: *device
-    with: {period: "${period}", window: "${window}", of: [pattern, k], weight: occurred, risk: 0.05, sensor: "${node}"}
+    with: {period: "${period}", window: "${window}", of: [pattern, k], weight: occurred, risk: 0.05}
+  phones:
+    type: sketch.sensor
+    from: {in: local_sketch, coordinator: global_sketch.sensors}
+    each: phone
+    reliability: *device
+    with: {id: "${node}"}
 
   # The coordinator.
   global_sketch:
-    type: sketch.merge
-    from: local_sketch
+    type: sketch.coordinator
+    from: phones.coordinator
     needs: [server]
     prefer: server
-    with: {period: "${period}", cumulative: true}
+    with: {period: "${period}", cumulative: true, longest_silence: "${silence}", patience: "${patience}"}
   counts:
     type: sketch.query
     from: global_sketch

@@ -115,6 +115,17 @@ TEST_F(Mobility, EachDevicePlaysItsOwnRowsInOrder) {
               ThrowsMessage<UsageError>(HasSubstr("no file")));
 }
 
+TEST_F(Mobility, NoWarningQuotesARawValue) {
+  const std::string path = folder.write("seen.csv",
+                                        "timestamp,scanner,address\n1700000000,x,4711\n1700000001,x,04712\n"
+                                        "1700000002,x,4713,4714\n4715,,4716\n1700000003,x,\"4717\n");
+  const Harness scanner = played("mobility.scanner", {{"path", path}});
+  EXPECT_THAT(scanner.warnings(), IsEmpty());
+  EXPECT_THAT(scanner.rows(kRejectedPort), AllOf(Not(IsEmpty()), testing::Each(Not(HasSubstr("471")))));
+  const Settings empty{{"path", folder.write("empty.csv", "timestamp,scanner,address\n")}};
+  EXPECT_THAT([&] { played("mobility.scanner", empty); }, ThrowsMessage<UsageError>(HasSubstr("has no rows")));
+}
+
 TEST_F(Mobility, ReadersAreDealtToTheScanners) {
   const std::string path =
       folder.write("seen.csv", "timestamp,scanner,address\n1700000000,x,01\n1700000001,y,02\n1700000002,z,03\n");

@@ -8,6 +8,7 @@
 #include "operators/api/harness.hpp"
 #include "operators/privacy/algorithm.hpp"
 #include "operators/privacy/operators.hpp"
+#include "operators/privacy/support.hpp"
 #include "operators/sketch/operators.hpp"
 
 namespace bennu::privacy {
@@ -264,6 +265,68 @@ TEST_F(Privacy, OnePersonsRowsMakeNoGroupAndNoNameIsPublished) {
   EXPECT_THAT(anonymise.rows(),
               ElementsAre("timestamp=1970-01-01T00:00:00Z way=null", "timestamp=1970-01-01T00:00:00Z way=home, work",
                           "timestamp=1970-01-01T00:00:00Z way=home, work"));
+}
+
+TEST(DataObjects, AreProtectedAsAStorageHoldsThem) {
+  const auto of = [](const char* places, const char* home) {
+    return lift::DataObject{{"objectData", places}, {"sensitive", home}, {"name", "secret"}};
+  };
+  const auto published = [](const char* home) {
+    return lift::DataObject{{"objectData", "a, b"}, {"sensitive", home}, {"metaData", "history"}};
+  };
+  const auto diverse = algorithm(kSequences, kHistory, {{"k", "2"}, {"l", "2"}});
+  EXPECT_THAT(diverse->apply({of("a, b, c", "x"), of("a, b, d", "y"), of("e", "z")}),
+              ElementsAre(published("x"), published("y"), lift::DataObject{{"metaData", "history"}}));
+  const lift::DataObject empty;
+  EXPECT_THAT([&] { diverse->apply({empty}); }, ThrowsMessage<Error>(HasSubstr("no items")));
+}
+
+class Support : public testing::Test {
+ protected:
+  std::unique_ptr<PrivateSupport> support_with(lift::Event configuration) {
+    return std::make_unique<PrivateSupport>(filter, lift::make_function({.name = "average", .variables = {"x"}}),
+                                            configuration.set("threshold", 10.0));
+  }
+
+  lift::StreamProvider filter;
+};
+
+TEST_F(Support, LeavingTheSafeZoneTellsNoMoreThanEpsilonWhateverTheCoordinatorConfigures) {
+  const auto support = support_with({{"attack", "safe_zone"}, {"epsilon", 1.0}, {"sensitivity", 1.0}});
+  support->privacy_algorithm().noise() = Noise::seeded("test");
+  support->update_configuration({{"epsilon", 100.0}, {"attack", "location"}});
+  filter.notify_listeners({{"vector", Numbers{5}}});
+  // With the noisy vector as the estimate, the zone ends at the threshold.
+  support->update_configuration({{"estimate", support->respond_to_local_violation().get("vector")}});
+  const auto violations_at = [&](double value) {
+    double violations = 0;
+    for (int draw = 0; draw < kDraws; ++draw) {
+      filter.notify_listeners({{"vector", Numbers{value}}});
+      if (support->check_if_local_violation()) ++violations;
+    }
+    return violations;
+  };
+  EXPECT_THAT(std::log(violations_at(10) / violations_at(9)), is_loss_of(1));
+  EXPECT_NE(support->respond_to_local_violation().get("vector"), Value(Numbers{9}));
+  EXPECT_EQ(support->get_monitoring_technique().text("attack"), "safe_zone");
+  EXPECT_EQ(support->get_monitoring_technique().number("epsilon"), 1);
+}
+
+TEST_F(Support, RepeatsItsNoiseAfterARestoreAndRefusesWhatMakesNoSense) {
+  const lift::Event configuration{{"attack", "distance"}, {"epsilon", 1.0}, {"radius", 50.0}};
+  const auto first = support_with(configuration);
+  const auto other = support_with(configuration);
+  const lift::Event reading{{"vector", Numbers{5000, 7000}}};
+  EXPECT_NE(first->anonymise_data(reading), other->anonymise_data(reading));
+  decode_into(encode(*first), *other);
+  EXPECT_EQ(first->anonymise_data(reading), other->anonymise_data(reading));
+
+  for (const auto& [attack, cause] :
+       NamedTexts{{"profile", "no profile attack"}, {"transition", "no vector"}, {"theft", "theft"}}) {
+    const lift::Event wrong{{"attack", attack}};
+    const auto create = [&] { support_with(wrong); };
+    EXPECT_THAT(create, ThrowsMessage<UsageError>(HasSubstr(cause)));
+  }
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "operators/api/conformance.hpp"
 #include "operators/api/harness.hpp"
+#include "operators/lift/message.hpp"
 #include "operators/sketch/rows.hpp"
 #include "tests/support/files.hpp"
 
@@ -189,6 +190,102 @@ TEST_F(Sketches, FlowsIntoTheNextPeriodHaveADirection) {
       through("sketch.crowds", {{"period", "1s"}, {"flows", "next"}},
               all({crowd("a", 0, 0, 10), crowd("b", 0, 10, 40), crowd("a", 1, 20, 50), crowd("b", 1, 60, 70)}));
   EXPECT_THAT(crowds.rows("flows"), ElementsAre(HasSubstr("origin=b destination=a estimate=20")));
+}
+
+// Two sensors and their coordinator. A sensor's reports arrive at once.
+class Reports : public Sketches {
+ protected:
+  Reports() {
+    for (const char* id : {"a", "b"}) sensors.emplace_back(registry, "sketch.sensor", Settings{{"id", id}});
+    for (const std::uint32_t sensor : {0U, 1U}) reach(sensor, 0);
+  }
+
+  void see(std::uint32_t sensor, int second, int first, int end) {
+    sensors[sensor].feed(crowd("", second, first, end).front());
+    reach(sensor, second + 1);
+  }
+
+  void reach(std::uint32_t sensor, int second) {
+    sensors[sensor].watermark(Timestamp(1s * second));
+    fire_timers(sensors[sensor]);
+    for (const Batch& message : sensors[sensor].batches("coordinator")) coordinator.feed(message, kInPort, sensor);
+    sensors[sensor].clear();
+    sensors[sensor].restart();
+    coordinator.restart();
+  }
+
+  static void fire_timers(Harness& node) {
+    for (const auto& [timer, delay] : std::map(node.timers())) {
+      if (node.timers().contains(timer)) node.fire(timer, Timestamp(1h));
+    }
+  }
+
+  // So long that a sensor which does not answer the polls is gone.
+  void wait_with_answers_from(const std::vector<std::uint32_t>& answering) {
+    for (int tick = 0; tick < 8; ++tick) {
+      fire_timers(coordinator);
+      pass_down(answering);
+    }
+  }
+
+  void pass_down(const std::vector<std::uint32_t>& to) {
+    for (; passed < coordinator.outputs().size(); ++passed) {
+      const Harness::Output output = coordinator.outputs()[passed];
+      if (output.port != "sensors" || std::ranges::count(to, *output.instance) == 0) continue;
+      sensors[*output.instance].feed(output.rows, "coordinator");
+      reach(*output.instance, 0);
+    }
+  }
+
+  void configure_every(const std::string& every) {
+    const lift::Message order{.kind = lift::Kind::kConfigure, .data = encode(false), .event = {{"every", every}}};
+    sensors[0].feed(lift::to_rows(std::span(&order, 1)), "coordinator");
+  }
+
+  Harness coordinator{registry, "sketch.crowds_coordinator", {{"period", "1s"}}};
+  std::vector<Harness> sensors;
+  std::size_t passed = 0;
+};
+
+TEST_F(Reports, APeriodWaitsForASilentSensorThatAnswersItsPolls) {
+  see(0, 0, 0, 40);
+  wait_with_answers_from({0, 1});
+  EXPECT_THAT(coordinator.rows(), IsEmpty());
+  EXPECT_THAT(coordinator.rows(kMissingPort), IsEmpty());
+  see(1, 0, 30, 60);
+  EXPECT_THAT(coordinator.rows(), ElementsAre(HasSubstr("estimate=60 seen=60 sensors=2 missing=0")));
+}
+
+TEST_F(Reports, AGoneSensorIsReportedWithItsLastSketchAndMadeUpForUntilItIsBack) {
+  see(0, 0, 0, 40);
+  see(1, 0, 30, 60);
+  see(0, 1, 0, 80);
+  wait_with_answers_from({0});
+  EXPECT_THAT(through("sketch.query", {}, coordinator.batches(kMissingPort)).rows(),
+              ElementsAre(testing::AllOf(HasSubstr("sensorId=b sensorStatus=silent"), HasSubstr("estimate=30."))));
+  EXPECT_THAT(texts(coordinator, "estimate"), ElementsAre("60", "120"));
+
+  see(1, 1, 70, 100);
+  see(0, 2, 0, 10);
+  see(1, 2, 10, 30);
+  EXPECT_THAT(texts(coordinator, "sensorStatus", kMissingPort), ElementsAre("silent", "back"));
+  EXPECT_THAT(texts(coordinator, "sensorId", kLatePort), ElementsAre("b"));
+  EXPECT_THAT(texts(coordinator, "estimate"), ElementsAre("60", "120", "30"));
+  EXPECT_THAT(texts(coordinator, "sensors"), ElementsAre("2", "1", "2"));
+}
+
+TEST_F(Reports, TheCoordinatorSetsHowOftenTheSensorsReport) {
+  configure_every("3s");
+  for (int second = 0; second < 3; ++second) {
+    EXPECT_THAT(coordinator.rows(), IsEmpty());
+    for (const std::uint32_t sensor : {0U, 1U}) see(sensor, second, 0, 10 + second);
+  }
+  EXPECT_THAT(texts(coordinator, "estimate"), ElementsAre("10", "11", "12"));
+  for (const char* wrong : {"0s", "soon"}) {
+    sensors[0].clear();
+    configure_every(wrong);
+    EXPECT_THAT(sensors[0].warnings(), ElementsAre(HasSubstr("is ignored"))) << wrong;
+  }
 }
 
 }  // namespace
