@@ -42,19 +42,28 @@ ReadOptions table_options(const std::string& path) {
   return ReadOptions(Params(ReadOptions::declared(), {{"path", path}, {"step", "1s"}}));
 }
 
+std::string whole_pattern(const std::string& folder, const std::string& pattern) {
+  return pattern.starts_with('/') ? pattern : without_wildcards(resolve_path(folder, "./")) + pattern;
+}
+
 }  // namespace
 
-std::vector<Attributes> nodes_from_files(const std::string& folder, const std::string& pattern) {
-  const std::string whole =
-      pattern.starts_with('/') ? pattern : without_wildcards(resolve_path(folder, "./")) + pattern;
+Names files_matching(const std::string& folder, const std::string& pattern) {
   glob_t matches{};
   const std::unique_ptr<glob_t, void (*)(glob_t*)> release(&matches, globfree);
-  if (glob(whole.c_str(), GLOB_NOSORT, nullptr, &matches) != 0) throw UsageError("no file matches " + in_quotes(whole));
+  if (glob(whole_pattern(folder, pattern).c_str(), GLOB_NOSORT, nullptr, &matches) != 0) return {};
   Names paths(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
   std::ranges::sort(paths,
                     [](const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  return paths;
+}
+
+std::vector<Attributes> nodes_from_files(const std::string& folder, const std::string& pattern) {
   std::vector<Attributes> nodes;
-  for (const std::filesystem::path path : paths) nodes.push_back({{"file", path}, {"stem", path.stem()}});
+  for (const std::filesystem::path path : files_matching(folder, pattern)) {
+    nodes.push_back({{"file", path}, {"stem", path.stem()}});
+  }
+  if (nodes.empty()) throw UsageError("no file matches " + in_quotes(whole_pattern(folder, pattern)));
   return nodes;
 }
 

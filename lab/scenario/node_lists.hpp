@@ -11,7 +11,10 @@ namespace bennu {
 
 constexpr std::size_t kMaxScenarioNodes = 200'000;
 
-// `file` and `stem`, for each file that matches. A relative pattern starts in `folder`. Numbers in names sort by value.
+// A relative pattern starts in `folder`. Numbers in names sort by value.
+Names files_matching(const std::string& folder, const std::string& pattern);
+
+// `file` and `stem`, for each file that matches.
 std::vector<Attributes> nodes_from_files(const std::string& folder, const std::string& pattern);
 
 // For each row, its fields that are not empty, by the names in the header.

@@ -174,7 +174,7 @@ class ScenarioReader {
     ScenarioNode common{.name = entry.key};
     std::optional<std::vector<Attributes>> members;
     std::optional<std::vector<Attributes>> counted;  // For when there is no file to go by.
-    std::string lookup;
+    Names tables;
     for (const Yaml* setting : form_.entries(entry)) {
       step(form_.place(*setting), [&] {
         const std::string& key = setting->key;
@@ -186,7 +186,9 @@ class ScenarioReader {
         } else if (key == "count") {
           counted = members_of(key, *value);
         } else if (key == "lookup") {
-          lookup = resolve_path(value->folder, value->value);
+          const bool is_pattern = value->value.find('*') != std::string::npos;
+          tables = is_pattern ? files_matching(value->folder, value->value)
+                              : Names{resolve_path(value->folder, value->value)};
         } else if (key != "files" && key != "table" && key != "columns") {
           common.attributes[key] = value->value;
         } else if (members) {
@@ -197,9 +199,9 @@ class ScenarioReader {
       });
     }
     if (!members) members = std::move(counted);
-    if (!lookup.empty()) {
+    for (const std::string& table : tables) {
       if (!members) throw UsageError("`lookup` is for a group of nodes", "Add `count`, `files` or `columns`.");
-      look_up(lookup, *members);
+      look_up(table, *members);
     }
     if (members) {
       add_group(common, std::move(*members));

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <sstream>
 
 #include "applications.hpp"
 #include "base/units.hpp"
@@ -231,7 +232,14 @@ TEST_F(Table, DISABLED_Threshold) {
 }
 
 TEST_F(Table, DISABLED_Finance) {
-  Trial trial("finance", {{"data", *shared_data("prices")}, {"speed", "86400"}}, {"move"});
+  std::istringstream table(read_file(*shared_data("prices") + "/fed_fx_daily.csv"));
+  std::string years;
+  for (std::string line; std::getline(table, line);) {
+    if (years.empty() || (line >= "2008" && line < "2013")) years += line + '\n';
+  }
+  const TempFolder folder;
+  folder.write("fed_fx_daily.csv", years);
+  Trial trial("finance", {{"data", folder.path("")}, {"speed", "86400"}, {"max_delay", "50ms"}}, {"move"});
   trial.run();
   expect_central_crossings(trial, "move", 25);
   print_row("finance", trial, fmt::format("{} crossings", crossings_of(trial).size()));

@@ -9,6 +9,7 @@ params:
   rows: 2000       # Made-up days.
   speed: max
   catch_up: 86400  # A day each second, for prices that are there already.
+  max_delay: 5s    # How long an asset that is asked waits for its next price.
   threshold: 25    # Of moves in per cent, so a standard deviation of 5 %.
   fanout: 6
   out: out/dispersion.csv
@@ -53,7 +54,7 @@ operators:
       <<: &shared {of: move, function: variance, topology: hierarchy, fanout: "${fanout}", patience: 5m, settle: 20ms}
       id: "${node}"
       catch_up: "${catch_up}"
-      max_delay: 1d  # For a paced replay, in which some assets are quoted only in later years.
+      max_delay: "${max_delay}"
   market:
     type: lift.monitor
     from: assets.coordinator

@@ -13,7 +13,7 @@ nodes:
   desk: {tags: [server]}
   mote:
     files: "${data}/[0-9]*.txt"
-    lookup: "${data}/mote_locs.txt"
+    lookup: "${data}/mote_locs*.txt"  # If there is one.
     count: "${nodes}"
     tags: [mote]
     # Those that the table does not place stand on a square grid, 6 m apart.

@@ -76,6 +76,8 @@ nodes: {m: {columns: "${table}", count: 3, lookup: places.csv, x: 0}})";
   const Scenario counted = load(added, {{"table", {"null"}}});
   ASSERT_EQ(counted.nodes.size(), 3U);
   EXPECT_EQ(counted.nodes[0].attributes.at("x"), "8");
+  EXPECT_EQ(load("nodes: {m: {count: 1, lookup: 'pla*.csv', x: 0}}").nodes[0].attributes.at("x"), "8");
+  EXPECT_EQ(load("nodes: {m: {count: 1, lookup: 'none*.csv', x: 0}}").nodes[0].attributes.at("x"), "0");
 }
 
 TEST_F(ScenarioFile, ParametersReachTheProcessWithTheirFolders) {
