@@ -37,6 +37,13 @@ std::string attribute_text(std::string_view field, char separator) {
   return text;
 }
 
+// Spreadsheets write the whole number 7 as 7.0.
+std::string without_zero_fraction(const std::string& key) {
+  const std::size_t point = key.find_first_not_of("0123456789");
+  const bool has_one = point != std::string::npos && key[point] == '.' && key.find_last_not_of('0') == point;
+  return has_one ? key.substr(0, point) : key;
+}
+
 // With `step`, file.read's reader asks for no column of times.
 ReadOptions table_options(const std::string& path) {
   return ReadOptions(Params(ReadOptions::declared(), {{"path", path}, {"step", "1s"}}));
@@ -103,14 +110,14 @@ void look_up(const std::string& path, std::vector<Attributes>& nodes) {
   std::map<std::string, Attributes> rows;
   for (const Attributes& row : nodes_from_table(path)) {
     const auto key = row.find(names.front());
-    if (key != row.end() && !rows.emplace(key->second, row).second) {
+    if (key != row.end() && !rows.emplace(without_zero_fraction(key->second), row).second) {
       throw UsageError("two rows of the table are for " + in_quotes(key->second), "Remove one of them.");
     }
   }
   for (std::size_t index = 0; index < nodes.size(); ++index) {
     Attributes& node = nodes[index];
     const auto key = node.find(node.contains("stem") ? "stem" : "column");
-    const auto row = rows.find(key != node.end() ? key->second : std::to_string(index + 1));
+    const auto row = rows.find(key != node.end() ? without_zero_fraction(key->second) : std::to_string(index + 1));
     if (row != rows.end()) node.insert(row->second.begin(), row->second.end());
   }
 }

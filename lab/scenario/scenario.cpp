@@ -229,7 +229,10 @@ class ScenarioReader {
     Names names;
     for (Attributes& attributes : members) {
       const std::string number = std::to_string(names.size() + 1);
-      attributes.insert(common.attributes.begin(), common.attributes.end());
+      for (const auto& own : common.attributes) {
+        const auto is_its_heading = [&](const auto& field) { return lower_case(field.first) == lower_case(own.first); };
+        if (std::ranges::none_of(attributes, is_its_heading)) attributes.insert(own);
+      }
       attributes.emplace("number", number);
       names.push_back(common.name + number);
       add_node({.name = names.back(), .tags = common.tags, .attributes = std::move(attributes)});

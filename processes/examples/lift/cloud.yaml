@@ -8,7 +8,7 @@ params:
   speed: max
   topology: star   # Or hierarchy.
   out: out/scores.csv
-reliability: {failure_timeout: 2m, checkpoint_every: 10m}
+reliability: {failure_timeout: 15m, checkpoint_every: 1h}  # A verdict is due once a day.
 operators:
   counters:
     type: lift.readings
@@ -44,7 +44,7 @@ operators:
     from: {in: counters, coordinator: test.sensors, peers: machines.peers}
     reliability: *machine
     with:
-      <<: &shared {topology: "${topology}", longest_silence: 2h, patience: 5m}
+      <<: &shared {topology: "${topology}", longest_silence: 2h, patience: 30m}
       id: "${node}"
       sketch: 6
       hold: 2m

@@ -78,6 +78,9 @@ nodes: {m: {columns: "${table}", count: 3, lookup: places.csv, x: 0}})";
   EXPECT_EQ(counted.nodes[0].attributes.at("x"), "8");
   EXPECT_EQ(load("nodes: {m: {count: 1, lookup: 'pla*.csv', x: 0}}").nodes[0].attributes.at("x"), "8");
   EXPECT_EQ(load("nodes: {m: {count: 1, lookup: 'none*.csv', x: 0}}").nodes[0].attributes.at("x"), "0");
+  folder().write("saved.csv", "Name,X\n1.0,8\n");
+  EXPECT_EQ(load("nodes: {m: {count: 1, lookup: saved.csv, x: 0}}").nodes[0].attributes,
+            (Attributes{{"Name", "1.0"}, {"X", "8"}, {"number", "1"}}));
 }
 
 TEST_F(ScenarioFile, ParametersReachTheProcessWithTheirFolders) {
