@@ -10,6 +10,7 @@ namespace {
 using Boxes = std::vector<std::size_t>;
 
 constexpr int kSweeps = 6;
+constexpr std::size_t kBandColumns = 5;
 constexpr int kSqueeze = 6;  // Of the gap between two boxes, for the sake of a level arrow.
 // The share of a failure branch, or of an arrow that skips columns, in where a box wants to be.
 constexpr double kSideWeight = 0.02;
@@ -62,12 +63,20 @@ class Arranger {
     }
     for (const Boxes& column : columns) straighten(column, in_);
     for (const Boxes& column : std::views::reverse(columns)) straighten(column, out_);
-    const double top = y_[std::ranges::min(group, {}, [&](std::size_t box) { return y_[box]; })];
-    Point size{.x = static_cast<int>(columns.size()) * (kBoxWidth + kColumnGap)};
-    for (const std::size_t box : group) {
-      const int y = static_cast<int>(std::lround(y_[box] - top));
-      places[box] = {.x = corner.x + static_cast<int>(column_[box]) * (kBoxWidth + kColumnGap), .y = corner.y + y};
-      size.y = std::max(size.y, y + room(box));
+    Point size;
+    for (std::size_t first = 0, last = 0; first < columns.size(); first = last) {
+      last = band_end(columns, first);
+      Boxes band;
+      for (std::size_t column = first; column < last; ++column)
+        band.insert(band.end(), columns[column].begin(), columns[column].end());
+      const double top = y_[std::ranges::min(band, {}, [&](std::size_t box) { return y_[box]; })];
+      const int start = first == 0 ? 0 : size.y + kRowGap / 2;
+      for (const std::size_t box : band) {
+        const Point at{.x = static_cast<int>(column_[box] - first) * (kBoxWidth + kColumnGap),
+                       .y = start + static_cast<int>(std::lround(y_[box] - top))};
+        places[box] = {.x = corner.x + at.x, .y = corner.y + at.y};
+        size = {.x = std::max(size.x, at.x + kBoxWidth + kColumnGap), .y = std::max(size.y, at.y + room(box))};
+      }
     }
     return size;
   }
@@ -76,6 +85,23 @@ class Arranger {
 
  private:
   using Links = std::vector<std::vector<const Link*>>;
+
+  // A long, thin process is wrapped like a text, so that it can be read when all of it is in view. It is cut only where
+  // a single arrow goes on.
+  std::size_t band_end(const std::vector<Boxes>& columns, std::size_t first) const {
+    const bool is_thin = std::ranges::all_of(columns, [](const Boxes& column) { return column.size() <= 3; });
+    const std::size_t width = std::max(kBandColumns, static_cast<std::size_t>(std::sqrt(columns.size())));
+    if (!is_thin || columns.size() - first <= width + 1) return columns.size();
+    std::vector<bool> in_group(column_.size());
+    for (const std::size_t box : std::views::join(columns)) in_group[box] = true;
+    for (std::size_t cut = first + width; cut >= first + width - 2; --cut) {
+      const auto crosses = [&](const Link& link) {
+        return in_group[link.from] && in_group[link.to] && (column_[link.from] < cut) != (column_[link.to] < cut);
+      };
+      if (std::ranges::count_if(drawing_.links, crosses) == 1) return cut;
+    }
+    return columns.size();
+  }
 
   void assign_columns() {
     std::vector<std::size_t> awaited(in_.size());

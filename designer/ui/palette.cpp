@@ -6,6 +6,7 @@
 #include <QListWidget>
 #include <QMouseEvent>
 #include <QPainter>
+#include <QScrollBar>
 #include <QStyledItemDelegate>
 #include <array>
 #include <utility>
@@ -19,6 +20,7 @@ namespace {
 
 constexpr int kFamilyRole = Qt::UserRole;
 constexpr int kHelpRole = Qt::UserRole + 1;
+constexpr int kFoldedRole = Qt::UserRole + 2;  // Of a title that can be clicked.
 
 struct Entry {
   QString type;
@@ -44,6 +46,10 @@ class EntryPainter final : public QStyledItemDelegate {
     painter->save();
     if (!index.flags().testFlag(Qt::ItemIsEnabled)) {
       line(rect.adjusted(6, 0, 0, -3), index.data().toString(), scene_font(11, true), theme().muted);
+      if (index.data(kFoldedRole).isValid()) {
+        paint_icon(*painter, QRect(rect.right() - 18, rect.bottom() - 16, 14, 14),
+                   index.data(kFoldedRole).toBool() ? Icon::kDown : Icon::kUp, theme().muted);
+      }
     } else {
       if (option.state.testAnyFlags(QStyle::State_Selected | QStyle::State_MouseOver)) {
         painter->setRenderHint(QPainter::Antialiasing);
@@ -106,7 +112,11 @@ void Palette::fill() {
   const auto has_all = [&](const QString& text) {
     return std::ranges::all_of(words, [&](const QString& word) { return text.contains(word, Qt::CaseInsensitive); });
   };
-  const auto add_title = [&](const QString& title) { (new QListWidgetItem(title, list_))->setFlags({}); };
+  const auto add_title = [&](const QString& title) {
+    auto* item = new QListWidgetItem(title, list_);
+    item->setFlags({});
+    if (words.empty()) item->setData(kFoldedRole, folded_.contains(title));
+  };
   const auto rank = [&](const QListWidgetItem* item) { return std::pair(!has_all(item->text()), item->text().size()); };
   list_->clear();
   QListWidgetItem* best = nullptr;
@@ -115,13 +125,14 @@ void Palette::fill() {
     const QString title = kTitles.at(static_cast<std::size_t>(entry.family));
     if (!has_all(entry.type + " " + entry.help + " " + title)) continue;
     if (std::exchange(last_title, title) != title) add_title(title);
+    if (words.empty() && folded_.contains(title)) continue;
     auto* item = new QListWidgetItem(entry.type, list_);
     item->setData(kFamilyRole, static_cast<int>(entry.family));
     item->setData(kHelpRole, entry.help);
     item->setToolTip("<p>" + entry.help.toHtmlEscaped() + "</p>");
     if (best == nullptr || rank(item) < rank(best)) best = item;
   }
-  if (best == nullptr) add_title("Nothing matches");
+  if (list_->count() == 0) add_title("Nothing matches");
   if (!words.empty()) list_->setCurrentItem(best);
 }
 
@@ -140,7 +151,13 @@ bool Palette::follow_mouse(const QMouseEvent& event) {
     const bool is_type = event.button() == Qt::LeftButton && item != nullptr && item->flags() != Qt::NoItemFlags;
     held_ = is_type ? item->text().toStdString() : "";
     held_at_ = on_screen;
-    return false;
+    if (item == nullptr || !item->data(kFoldedRole).isValid()) return false;
+    if (!folded_.removeOne(item->text())) folded_ << item->text();
+    const int scrolled = list_->verticalScrollBar()->value();
+    fill();
+    list_->doItemsLayout();
+    list_->verticalScrollBar()->setValue(scrolled);
+    return true;
   }
   if (held_.empty()) return false;
   const bool released = event.type() == QEvent::MouseButtonRelease;

@@ -36,7 +36,8 @@ class Palette final : public QFrame {
   const Registry& registry_;
   QLineEdit* search_;
   QListWidget* list_;
-  std::string held_;  // The type on which the mouse was pressed.
+  QStringList folded_;  // The titles of groups.
+  std::string held_;    // The type on which the mouse was pressed.
   QPoint held_at_;
   bool dragging_ = false;
 };

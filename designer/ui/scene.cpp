@@ -3,7 +3,8 @@
 #include <QFontMetricsF>
 #include <QGuiApplication>
 #include <QLineF>
-#include <QPainterPathStroker>
+#include <QPolygonF>
+#include <QTransform>
 #include <algorithm>
 #include <cmath>
 
@@ -16,6 +17,7 @@ constexpr double kClearance = 18;    // Between an arrow and a box that it passe
 constexpr double kLane = 7;          // Between arrows that pass side by side.
 constexpr double kCostOfBend = 300;  // As a detour.
 constexpr std::ptrdiff_t kMostPassedAtOnce = 40;
+constexpr double kLabelWidth = 44;
 constexpr double kSpareWidth = 60;
 constexpr double kSpareHeight = 21;
 constexpr std::size_t kSparesInRow = 3;
@@ -129,6 +131,20 @@ class Router {
   std::vector<QRectF> boxes_;  // From left to right.
 };
 
+double distance_to(const QPainterPath& line, QPointF point) {
+  double least = HUGE_VAL;
+  for (const QPolygonF& corners : line.toSubpathPolygons()) {
+    for (qsizetype i = 1; i < corners.size(); ++i) {
+      const QLineF piece(corners[i - 1], corners[i]);
+      const QPointF way = piece.p2() - piece.p1();
+      const double along =
+          way.isNull() ? 0 : QPointF::dotProduct(point - piece.p1(), way) / QPointF::dotProduct(way, way);
+      least = std::min(least, QLineF(point, piece.pointAt(std::clamp(along, 0.0, 1.0))).length());
+    }
+  }
+  return least;
+}
+
 Hit hit_box(const Box& box, std::size_t index, QPointF point, double reach) {
   const QRectF rect = rect_of(box);
   if (!rect.adjusted(-reach, 0, reach, 0).contains(point)) return {};
@@ -209,13 +225,20 @@ Hit Scene::hit(QPointF point, double reach, std::optional<std::size_t> open) con
   for (std::size_t box = drawing.boxes.size(); box-- > 0;) {
     if (Hit found = hit_box(drawing.boxes[box], box, point, reach); found.on_box()) return found;
   }
-  const QRectF near(point - QPointF(reach, reach) * 0.6, QSizeF(reach, reach) * 1.2);
-  for (std::size_t link = routes.size(); link-- > 0;) {
-    if (routes[link].bounds.intersects(near) &&
-        QPainterPathStroker().createStroke(routes[link].line).intersects(near)) {
-      return {Hit::Part::kArrow, link};
-    }
+  // Of several arrows in reach, the one whose label is there, and else the nearest.
+  Hit nearest;
+  double least = reach * 0.7;
+  for (std::size_t link = 0; link < routes.size(); ++link) {
+    const Route& route = routes[link];
+    if (!route.bounds.adjusted(-reach, -reach, reach, reach).contains(point)) continue;
+    const QPointF off_label = point - route.label;
+    const bool on_label = std::abs(off_label.x()) < kLabelWidth / 2 && std::abs(off_label.y()) < kRowHeight / 2.0;
+    const double distance = on_label ? std::abs(off_label.y()) - kRowHeight : distance_to(route.line, point);
+    if (distance >= least) continue;
+    least = distance;
+    nearest = {Hit::Part::kArrow, link};
   }
+  if (nearest.part == Hit::Part::kArrow) return nearest;
   for (std::size_t note = notes.size(); note-- > 0;) {
     if (notes[note].contains(point)) return {Hit::Part::kNote, note};
   }

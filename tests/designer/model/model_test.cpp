@@ -367,7 +367,10 @@ TEST_F(Edits, ArrangedBoxesFlowRightAndNeverOverlap) {
     }
     if (at(document.tree(), {"layout"}) != nullptr) continue;
     for (const Link& link : drawing().links) {
-      EXPECT_NE(link.feedback, drawing().boxes[link.from].at.x < drawing().boxes[link.to].at.x) << link.written;
+      const Point from = drawing().boxes[link.from].at;
+      const Point to = drawing().boxes[link.to].at;
+      const bool starts_next_band = to.x == 0 && to.y > from.y + kHeadHeight;
+      EXPECT_NE(link.feedback, from.x < to.x || starts_next_band) << link.written;
     }
   }
 }

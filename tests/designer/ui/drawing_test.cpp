@@ -215,6 +215,29 @@ TEST_F(Designer, ChangesAThresholdWhereItsParameterIs) {
   screenshot("workflow");
 }
 
+TEST_F(Designer, AClickOnAnArrowsMiddleTakesThatArrow) {
+  open_example("health");
+  Arrow clicked;
+  const Listening listening = canvas().arrow_clicked.listen([&](const Arrow& arrow) { clicked = arrow; });
+  for (const Link& link : drawing().links) {
+    click(canvas(), canvas().arrow_point(link.arrow));
+    EXPECT_EQ(clicked, link.arrow) << link.written;
+  }
+}
+
+TEST_F(Designer, FoldsAGroupOfTypesUntilItIsSearched) {
+  click_button("New process");
+  QWidget& palette = *part<QDockWidget>("Operators").widget();
+  auto& types = *palette.findChild<QListWidget*>();
+  click_item(types, "SENSORS");
+  screenshot("folded");
+  EXPECT_THAT(types.findItems("generate", Qt::MatchExactly), IsEmpty());
+  click(*palette.findChild<QLineEdit*>());
+  type("gener");
+  press(Qt::Key_Return);
+  EXPECT_EQ(value({"operators", "generate", "type"}), "generate");
+}
+
 TEST_F(Designer, SaysWhyAnArrowIsRefused) {
   open(kOven);
   connect({"hot", "bypass", "hot", "in"});

@@ -50,6 +50,7 @@ TEST_F(Designer, EveryExampleOpensTidyAndSavesUnchanged) {
     }
     expect_tidy(drawing());
     for (const Box& box : drawing().boxes) EXPECT_TRUE(canvas().rect().contains(canvas().box_rect(box.name)));
+    EXPECT_GE(canvas().box_rect(drawing().boxes.front().name).width(), kBoxWidth / 2);
     screenshot("example-" + file.path().stem().string());
     press(Qt::Key_Right);
     const std::string copy = folder.path("copy" + std::to_string(++count) + ".yaml");
