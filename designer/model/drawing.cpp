@@ -16,6 +16,7 @@ using Kind = Yaml::Kind;
 
 static_assert(kFailsPort == kPresencePort);
 constexpr std::size_t kMostStepsShown = 5;
+constexpr std::size_t kMostPorts = 100;  // On a side. Further ones share the last row.
 constexpr std::size_t kLongestSummary = 200;
 constexpr std::size_t kLongestPath = 24;  // Of a longer one, only the file's name would fit.
 constexpr double kFarthest = 1e6;
@@ -131,7 +132,7 @@ class Drawer {
     if (spec.role != Role::kSink && spec.role != Role::kExactSink)
       box.outputs.assign(spec.outputs.begin(), spec.outputs.end());
     for (const Yaml& port : items_at(entry, {"with", std::string(spec.ports_param)})) {
-      if (!has(box.outputs, port.key)) box.outputs.push_back(port.key);
+      row_of(box.outputs, port.key);
     }
   }
 
@@ -167,8 +168,8 @@ class Drawer {
 
   // A port that the type lacks is drawn all the same, so that its arrow can be seen and removed.
   static std::size_t row_of(Names& ports, const std::string& port) {
-    if (!has(ports, port)) ports.push_back(port);
-    return static_cast<std::size_t>(std::ranges::find(ports, port) - ports.begin());
+    if (!has(ports, port) && ports.size() < kMostPorts) ports.push_back(port);
+    return std::min(static_cast<std::size_t>(std::ranges::find(ports, port) - ports.begin()), kMostPorts - 1);
   }
 
   void add_link(const std::string& written, std::size_t to, const std::string& to_port) {

@@ -206,7 +206,7 @@ class Rewriter {
         if (inherits) pieces.push_back({.span = &item});
         continue;
       }
-      std::size_t j = 0;
+      std::size_t j = i < placed.size() && !placed[i] && after.items[i].key == item.key ? i : 0;
       while (j < placed.size() && (placed[j] || after.items[j].key != item.key)) ++j;
       const bool is_renamed = j == placed.size() && !merges && placed.size() == span.items.size() &&
                               before.find(after.items[i].key) == nullptr;

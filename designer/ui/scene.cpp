@@ -16,6 +16,7 @@ namespace {
 constexpr double kClearance = 18;    // Between an arrow and a box that it passes.
 constexpr double kLane = 7;          // Between arrows that pass side by side.
 constexpr double kCostOfBend = 300;  // As a detour.
+constexpr int kMostBends = 12;
 constexpr std::ptrdiff_t kMostPassedAtOnce = 40;
 constexpr double kLabelWidth = 44;
 constexpr double kSpareWidth = 60;
@@ -88,7 +89,7 @@ class Router {
     const QRectF span = QRectF(from, to).normalized().adjusted(0, -kClearance, 0, kClearance);
     auto first = std::min(first_from(from.x() + kClearance), end);
     if (std::none_of(first, end, [&](const QRectF& box) { return box.intersects(span); })) first = end;
-    while (first != end) {
+    for (int bends = 0; first != end && bends < kMostBends; ++bends) {
       const double y = route.line.currentPosition().y();
       const auto detour = [&](double height) {
         return std::abs(height - y) + std::abs(height - to.y()) - std::abs(y - to.y());
