@@ -8,8 +8,6 @@ namespace {
 constexpr Duration kHurriedWait = 50ms;
 // Receivers that are at work take the output over in less time than it takes to write it.
 constexpr Duration kWaitBeforeSpill = 200ms;
-// Not at once, as more rows may yet come.
-constexpr Duration kSettleWithin = 1s;
 constexpr std::size_t kRemembered = 8;
 
 }  // namespace
@@ -37,7 +35,10 @@ bool Checkpointer::wants_snapshot(const Progress& progress, std::uint64_t bytes,
     });
     due_at_ = now + reliability.checkpoint_every + (is_asked ? reliability.checkpoint_every / 8 : Duration::zero());
   }
-  if (settling) due_at_ = std::min(due_at_, now + kSettleWithin);
+  if (settling && now + settle_within_ < due_at_) {
+    due_at_ = now + settle_within_;
+    settle_within_ *= 2;
+  }
   if (in_progress_) return false;
   if (urgent || now >= due_at_ || bytes - bytes_at_snapshot_ > reliability.buffer_memory / 4 ||
       earliest_ask(progress)) {

@@ -48,6 +48,7 @@ class Checkpointer {
   std::uint64_t bytes_at_snapshot_ = 0;
   std::uint64_t bytes_so_far_;
   Instant due_at_ = kNever;
+  Duration settle_within_ = 1s;  // It doubles, as rows may go on coming long after the sources have ended.
   bool in_progress_ = false;
   std::optional<Snapshot> waiting_;
   Instant began_at_;
