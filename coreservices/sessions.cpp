@@ -204,6 +204,11 @@ bool Sessions::is_up(NodeId node) const {
   return session != nullptr && world_.clock.now() - session->heard_at < kMissedReports * session->reports_every;
 }
 
+bool Sessions::was_just_heard(NodeId node) const {
+  const Session* session = lookup(sessions_, node);
+  return session != nullptr && world_.clock.now() - session->heard_at < kNodeTimeout;
+}
+
 bool Sessions::may_be_up(NodeId node) const { return is_up(node) || world_.clock.now() - started_at_ < kNodeTimeout; }
 
 NodeStatus Sessions::status_of(const NodeInfo& node) const {

@@ -30,6 +30,8 @@ class Sessions final : public RepositoryListener {
 
   // It has reported lately.
   bool is_up(NodeId node) const;
+  // It has reported within the last seconds. One that reports seldom counts as up long after it has died.
+  bool was_just_heard(NodeId node) const;
   // It is up, or the core has only just started, and cannot tell yet.
   bool may_be_up(NodeId node) const;
   NodeStatus status_of(const NodeInfo& node) const;

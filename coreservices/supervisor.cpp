@@ -260,7 +260,7 @@ void Supervisor::mend_channel(const Deployment& deployment, const Record& near, 
   for (const Record& end : ends) {
     if (!sessions_.is_up(end.host) || !is_live(sessions_.vitals_of(end).state) || end.move_to != NodeId::kNone) return;
   }
-  if (ends[0].host == ends[1].host) return;
+  if (ends[0].host == ends[1].host || !sessions_.was_just_heard(ends[1].host)) return;
   if (deployment.plan.operators[near.id.op].pinned()) std::swap(ends[0], ends[1]);
   auto& [mover, other] = ends;
   const PlannedOperator& op = deployment.plan.operators[mover.id.op];

@@ -176,6 +176,18 @@ TEST(Linking, ARestartedCoreFindsQuietNodesAtOnce) {
   EXPECT_LT(expect_every_row_once(network, scenario).virtual_time, 1min);
 }
 
+TEST(Linking, AHubDoesNotKeepMovingToReachAQuietDeviceThatIsDead) {
+  const Network network{.operators = kStar, .reliability = "{failure_timeout: 1h}", .rows = 300};
+  Scenario scenario = network.scenario();
+  scenario.plan.operators.at(scenario.plan.find("hub").value()).reliability.failure_timeout = 2s;
+  scenario.faults.push_back({.at = 3s, .kind = FaultKind::kKill, .nodes = {"mote1"}});
+  scenario.faults.push_back({.at = 25s, .kind = FaultKind::kRestart, .nodes = {"mote1"}});
+  const SimulationResult result = simulate(scenario, registry(), {});
+  EXPECT_EQ(result.violation, "");
+  // It may move once, between the device's return and its first answer.
+  EXPECT_LE(result.migrations, 1U);
+}
+
 TEST(Linking, AScenarioWithADurationDrainsADeviceThatItLeftDead) {
   Scenario scenario = Network{.rows = 900}.scenario();
   scenario.faults.push_back({.at = 1s, .kind = FaultKind::kKill, .nodes = {"mote1"}});
