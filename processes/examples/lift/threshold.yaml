@@ -8,7 +8,7 @@ params:
   catch_up: 30     # Times real time, at which the motes go through readings that they have had for a while.
   threshold: 22
   topology: star   # Or tree, which is built by flooding, or hierarchy.
-  range: 18        # Of a mote's radio, in metres.
+  range: 15        # Of a mote's radio, in metres.
   fanout: 8
   when_gone: last
   out: out/crossings.csv
