@@ -223,7 +223,8 @@ class Table : public testing::Test {
 
 TEST_F(Table, DISABLED_Threshold) {
   for (const std::string topology : {"star", "tree"}) {
-    Trial trial("threshold", {{"data", *shared_data("motes/intel-lab")}, {"topology", topology}, {"speed", "1"}},
+    Trial trial("threshold",
+                {{"data", *shared_data("motes/intel-lab")}, {"topology", topology}, {"range", "18"}, {"speed", "1"}},
                 {"temp"});
     trial.run();
     expect_central_crossings(trial, "temp", 22);
