@@ -22,13 +22,14 @@ std::optional<Duration> delay_of(const PlannedOperator& op, std::string_view key
   }
 }
 
-std::set<OperatorIndex> upstream_of(OperatorIndex op, const Plan& plan) {
+// `senders` has those of each operator.
+std::set<OperatorIndex> upstream_of(OperatorIndex op, const std::vector<std::vector<OperatorIndex>>& senders) {
   std::set<OperatorIndex> found;
   for (std::vector<OperatorIndex> open = {op}; !open.empty();) {
     const OperatorIndex receiver = open.back();
     open.pop_back();
-    for (const Edge& edge : plan.edges) {
-      if (edge.to == receiver && found.insert(edge.from).second) open.push_back(edge.from);
+    for (const OperatorIndex sender : senders[receiver]) {
+      if (found.insert(sender).second) open.push_back(sender);
     }
   }
   return found;
@@ -42,12 +43,15 @@ bool takes_delay(const OperatorSpec* spec) {
 }  // namespace
 
 void raise_source_delays(Plan& plan, const Registry& registry) {
+  std::vector<std::vector<OperatorIndex>> senders(plan.operators.size());
+  for (const Edge& edge : plan.edges) senders[edge.to].push_back(edge.from);
   for (OperatorIndex op = 0; op < plan.operators.size(); ++op) {
     const PlannedOperator& asking = plan.operators[op];
     const OperatorSpec* spec = registry.find(asking.type);
     if (spec == nullptr || spec->delay_param.empty()) continue;
     const Duration wanted = delay_of(asking, spec->delay_param).value_or(Duration());
-    for (const OperatorIndex index : upstream_of(op, plan)) {
+    if (wanted == Duration()) continue;
+    for (const OperatorIndex index : upstream_of(op, senders)) {
       PlannedOperator& source = plan.operators[index];
       if (takes_delay(registry.find(source.type)) && delay_of(source, kMaxDelay).value_or(wanted) < wanted) {
         source.with[std::string(kMaxDelay)] = asking.with.at(std::string(spec->delay_param));

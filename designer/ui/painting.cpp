@@ -20,6 +20,8 @@ constexpr double kInset = 12;
 constexpr double kShadowZoom = 0.7;
 constexpr double kDetailZoom = 0.42;
 constexpr double kNameZoom = 0.16;
+// In pixels, all together. More would take too long to draw finely.
+constexpr double kLongestFineArrows = 500'000;
 
 QString brief_number(double number) {
   if (number >= 999'500) return QString::number(number / 1e6, 'f', number < 1e7 ? 1 : 0) + "M";
@@ -56,9 +58,16 @@ class ScenePainter {
     for (std::size_t i = 0; i < scene_.notes.size(); ++i) {
       if (scene_.notes[i].intersects(near)) note(i);
     }
-    for (std::size_t i = 0; i < scene_.routes.size(); ++i) {
-      if (scene_.routes[i].bounds.intersects(near)) arrow(i);
+    double length = 0;
+    for (const Route& route : scene_.routes) {
+      if (route.bounds.intersects(near)) length += (route.bounds.width() + route.bounds.height()) * zoom_;
     }
+    const bool tangled = length > kLongestFineArrows;
+    painter_.setRenderHint(QPainter::Antialiasing, !tangled);
+    for (std::size_t i = 0; i < scene_.routes.size(); ++i) {
+      if (scene_.routes[i].bounds.intersects(near)) arrow(i, tangled);
+    }
+    painter_.setRenderHint(QPainter::Antialiasing);
     for (std::size_t i = 0; i < drawing.boxes.size(); ++i) {
       if (rect_of(drawing.boxes[i]).intersects(near)) box(i);
     }
@@ -101,7 +110,7 @@ class ScenePainter {
                       qt(scene_.drawing.notes[index].text));
   }
 
-  void arrow(std::size_t index) {
+  void arrow(std::size_t index, bool tangled) {
     const Link& link = scene_.drawing.links[index];
     const bool selected = marks_.selection.arrows.contains(link.arrow);
     const bool pointed = marks_.pointed == Hit{Hit::Part::kArrow, index};
@@ -109,11 +118,11 @@ class ScenePainter {
     QColor colour = fails ? colours_.failure : colours_.arrow;
     if (selected) colour = colours_.accent;
     // A hairline is many times faster to draw.
-    QPen pen(colour, detailed() ? 1.7 : 0);
+    QPen pen(colour, detailed() && !tangled ? 1.7 : 0);
     if (selected || pointed) pen.setWidthF(std::max(3.0, 2 / zoom_));
     pen.setCapStyle(Qt::FlatCap);
     if (fails) pen.setDashPattern({4, 2.5});
-    if (link.feedback && !fails) pen.setDashPattern({1.2, 1.6});
+    if (link.feedback && !fails && !tangled) pen.setDashPattern({1.2, 1.6});
     const QPainterPath& line = scene_.routes[index].line;
     painter_.setPen(pen);
     painter_.setBrush(Qt::NoBrush);

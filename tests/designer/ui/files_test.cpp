@@ -205,6 +205,20 @@ TEST_F(Designer, ABrokenFileGetsAMessageAndNeverFreezesIt) {
   EXPECT_TRUE(part("text").isVisible());
 }
 
+TEST_F(Designer, DrawsTheLargestTangleThatAFileMayHold) {
+  std::string tangle = "bennu: 1\noperators:\n";
+  for (int box = 0; box < 1000; ++box) {
+    QStringList senders;
+    for (int k = 0; k < 10; ++k) senders << "b" + QString::number((box * 7 + k * 131) % 1000);
+    tangle += QString("  b%1: {type: sort, from: [%2]}\n").arg(box).arg(senders.join(", ")).toStdString();
+  }
+  open(tangle);
+  EXPECT_EQ(drawing().links.size(), 10'000U);
+  press(QKeySequence::Find);
+  type("b500");
+  EXPECT_TRUE(canvas().rect().contains(canvas().box_rect("b500")));
+}
+
 TEST_F(Designer, GoesOnWhileACheckWaitsForAFile) {
   const std::string pipe = folder.path("other.yaml");
   ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
