@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdio>
 
+#include "designer/live/live.hpp"
 #include "designer/model/document.hpp"
 #include "designer/ui/files.hpp"
 #include "designer/ui/painting.hpp"
@@ -97,6 +98,7 @@ int run(int argc, char** argv) {
     return 0;
   }
   const std::unique_ptr<Window> window = make_window(registry, plugins);
+  const std::shared_ptr<void> live = attach_live(*window);
   window->show();
   if (!files.empty()) window->open_file(files.front().toStdString());
   return QApplication::exec();

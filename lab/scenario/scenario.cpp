@@ -40,6 +40,11 @@ std::size_t bytes_in(const ScenarioNode& node) {
   return bytes;
 }
 
+bool uses(const Yaml& value, const std::string& param) {
+  return value.text.find("${" + param + "}") != std::string::npos ||
+         std::ranges::any_of(value.items, [&param](const Yaml& item) { return uses(item, param); });
+}
+
 // Each step throws a UsageError at the first thing that is wrong.
 class ScenarioReader {
  public:
@@ -151,7 +156,11 @@ class ScenarioReader {
     check_overrides(overrides, Names(declared.begin(), declared.end()), problems_);
     stop_at_error(problems_);
 
-    if (draft != nullptr && !draft->takes_params) passed.clear();
+    if (draft != nullptr && !draft->takes_params) {
+      // The process and its nodes must agree on those that make the nodes, such as their number.
+      const Yaml* nodes = root_.find("nodes");
+      std::erase_if(passed, [nodes](const auto& param) { return nodes == nullptr || !uses(*nodes, param.first); });
+    }
     scenario_.plan = compile(process, passed, registry, Paths::kHere, problems);
     stop_at_error(problems);
     scenario_.warnings = problems.warnings();

@@ -1,0 +1,1 @@
+bennu_library(designer_session USES bennu_designer_model bennu_local PRIVATE bennu_layer bennu_real)

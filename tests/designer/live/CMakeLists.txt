@@ -1,0 +1,2 @@
+bennu_tests(designer_live bennu_designer_live bennu_designer_rig bennu_test_site)
+add_dependencies(test_designer_live bennu)

@@ -1,0 +1,2 @@
+bennu_tests(designer_session bennu_designer_session bennu_builtin bennu_test_site)
+add_dependencies(test_designer_session bennu)
