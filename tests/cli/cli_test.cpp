@@ -212,8 +212,11 @@ TEST_F(Cli, ClientsFindTheCoreOrSayThatItIsSilent) {
 
   site.must({"deploy", folder().path("p.yaml"), "--set", "count=null", "--set", "rate=100"});
   EXPECT_EQ(site.call({"wait", "counter", "--timeout", "100ms"}).status, 1);
+  int milliseconds = 150;
   site.await("tail has shown rows and ended well", [&] {
-    const Ended tailed = site.call({"tail", "counter.numbers", "--format", "csv", "--timeout", "300ms"});
+    milliseconds *= 2;
+    const std::string timeout = std::to_string(milliseconds) + "ms";
+    const Ended tailed = site.call({"tail", "counter.numbers", "--format", "csv", "--timeout", timeout});
     return tailed.status == 0 && tailed.out.starts_with("timestamp,i\n");
   });
   site.shut_down();

@@ -11,8 +11,11 @@
 #include "wire/real/patience.hpp"
 
 #ifdef __SANITIZE_THREAD__
-// Debian's libzmq is not instrumented, so ThreadSanitizer cannot see how it hands messages between threads.
-extern "C" const char* __tsan_default_suppressions() { return "called_from_lib:libzmq.so\nrace:libzmq.so\n"; }
+// Debian's libzmq is not instrumented, so ThreadSanitizer cannot see how it hands messages between threads, nor
+// those that libsodium has decrypted on its thread.
+extern "C" const char* __tsan_default_suppressions() {
+  return "called_from_lib:libzmq.so\nrace:libzmq.so\ncalled_from_lib:libsodium.so\n";
+}
 #endif
 
 namespace bennu {
