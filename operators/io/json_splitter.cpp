@@ -43,7 +43,7 @@ class JsonSplitter::Parser {
       if (key.size() > kMaxKeyBytes) throw Error(fmt::format("a key is longer than {} bytes", kMaxKeyBytes));
       if (std::max(cells.size(), paths_used_) > 2 * kMaxColumns) throw Error("the row has too many keys");
       json::value& value = field.value();
-      json::json_type type{};
+      auto type = json::json_type::null;
       if (value.type().get(type) != simdjson::SUCCESS) type = json::json_type::boolean;  // Some other word.
       if (type == json::json_type::object) {
         add_object(value.get_object(), key, depth + 1, cells);
