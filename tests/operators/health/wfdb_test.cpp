@@ -43,8 +43,10 @@ std::string error_of(const std::string& path) {
 
 // The numbers in a file, which may be compressed.
 std::vector<double> numbers_in(const std::string& path) {
+  // NOLINTNEXTLINE(bugprone-command-processor): the path is one of the reference files.
   FILE* pipe = popen(fmt::format("gzip -cdf '{}'", path).c_str(), "r");
   std::vector<double> numbers;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): a misread number fails the comparison.
   for (double number = 0; std::fscanf(pipe, "%lf", &number) == 1;) numbers.push_back(number);
   pclose(pipe);
   return numbers;
