@@ -1,28 +1,15 @@
 #include "cli/running.hpp"
 
 #include <cstdlib>
-#include <sstream>
 #include <utility>
 
-#include "base/text.hpp"
 #include "wire/keys/keys.hpp"
 #include "wire/real/address.hpp"
+#include "wire/real/core_addresses.hpp"
 
 namespace bennu::cli {
 
-Names core_addresses(const Arguments& arguments) {
-  return arguments.parsed(kCore.name, [](const std::string& list) {
-    Names addresses;
-    std::istringstream items(list);
-    for (std::string item; std::getline(items, item, ',');) {
-      const Address address = parse_address(trim(item));
-      if (address.port == 0)
-        throw UsageError("port 0 cannot be called", "Use the port that the core logs when it starts.");
-      addresses.push_back(address.text());
-    }
-    return addresses;
-  });
-}
+Names core_addresses(const Arguments& arguments) { return arguments.parsed(kCore.name, parse_core_addresses); }
 
 std::string address_in(const Arguments& arguments, std::string_view option) {
   return arguments.has(option) ? arguments.parsed(option, parse_address).text() : "";

@@ -10,6 +10,7 @@
 #include <QSettings>
 
 #include "designer/ui/theme.hpp"
+#include "wire/real/core_addresses.hpp"
 
 namespace bennu::designer {
 namespace {

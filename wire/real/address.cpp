@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <sstream>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "wire/real/core_addresses.hpp"
 
 namespace bennu {
 namespace {
@@ -41,6 +43,19 @@ Address parse_address(std::string_view text) {
                      "Write HOST:PORT with a port up to 65535, such as 127.0.0.1:7400 or [::1]:7400.");
   }
   return {std::string(host), port};
+}
+
+std::vector<std::string> parse_core_addresses(const std::string& list) {
+  std::vector<std::string> addresses;
+  std::istringstream items(list);
+  for (std::string item; std::getline(items, item, ',');) {
+    const Address address = parse_address(trim(item));
+    if (address.port == 0)
+      throw UsageError("port 0 cannot be called", "Use the port that the core logs when it starts.");
+    addresses.push_back(address.text());
+  }
+  if (addresses.empty()) throw UsageError("there is no address", "Give it as HOST:PORT.");
+  return addresses;
 }
 
 }  // namespace bennu

@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <mutex>
-#include <sstream>
 
 #include "base/containers.hpp"
 #include "base/text.hpp"
@@ -511,18 +510,5 @@ void Session::inflict(FaultKind fault, std::string device) {
 void Session::close() { mailbox_->closing = true; }
 
 bool Session::has_closed() const { return mailbox_->closed; }
-
-Names parse_core_addresses(const std::string& list) {
-  Names addresses;
-  std::istringstream items(list);
-  for (std::string item; std::getline(items, item, ',');) {
-    const Address address = parse_address(trim(item));
-    if (address.port == 0)
-      throw UsageError("port 0 cannot be called", "Use the port that the core logs when it starts.");
-    addresses.push_back(address.text());
-  }
-  if (addresses.empty()) throw UsageError("there is no address", "Give it as HOST:PORT.");
-  return addresses;
-}
 
 }  // namespace bennu::designer

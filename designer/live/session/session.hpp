@@ -67,7 +67,4 @@ class Session {
   std::thread thread_;
 };
 
-// HOST:PORT[,...]. Throws a UsageError.
-Names parse_core_addresses(const std::string& list);
-
 }  // namespace bennu::designer
