@@ -105,8 +105,8 @@ class Trial:
         self.settled(away_from=host)
         self.flows()
         self.net.filter()
-        self.site.await_nodes(len(NODES) - 1)
-        self.site.must("move", "sums.sums", host)
+        # The core may miss the node only now, and refuse until it has heard from it again.
+        eventually("the sums are back", lambda: self.site.call("move", "sums.sums", host).returncode == 0)
 
     def full_partition(self):
         self.survive("iifname {host}", "oifname {host}")
