@@ -98,10 +98,12 @@ class Writer {
       if constexpr (detail::Collection<T>) varint(value.size());
       for (const auto& item : value) write(item);
     } else {
-      constexpr unsigned kVersion = boost::serialization::version<T>::value;
-      varint(kVersion);
+      unsigned version = boost::serialization::version<T>::value;
+      // So that an earlier release can read a value that uses nothing new.
+      if constexpr (requires { value.oldest_version(); }) version = value.oldest_version();
+      varint(version);
       // One `serialize` serves both directions, so it cannot be const.
-      boost::serialization::access::serialize(*this, const_cast<T&>(value), kVersion);
+      boost::serialization::access::serialize(*this, const_cast<T&>(value), version);
     }
   }
 

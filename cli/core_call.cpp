@@ -66,6 +66,16 @@ void CoreCall::end(Outcome outcome) {
   real_.stop();
 }
 
+std::function<void(Outcome)> CoreCall::follower() {
+  return [this](Outcome outcome) {
+    if (outcome.verdict == Verdict::kPending) {
+      note_answer(std::move(outcome.detail));
+    } else {
+      end(std::move(outcome));
+    }
+  };
+}
+
 void CoreCall::watch(const Client& client) {
   const Duration waited = world().clock.now() - started_at_;
   const bool is_silent = (answered_ ? client.silence() : waited) >= kLongestSilence;
@@ -92,13 +102,7 @@ void CoreCall::watch(const Client& client) {
 Exit carry_out(const Arguments& arguments, Command command, const std::string& success) {
   CoreCall call(arguments);
   Client client(call.world(), call.addresses());
-  client.command(std::move(command), [&call](Outcome outcome) {
-    if (outcome.verdict == Verdict::kPending) {
-      call.note_answer(std::move(outcome.detail));
-    } else {
-      call.end(std::move(outcome));
-    }
-  });
+  client.command(std::move(command), call.follower());
   const Exit exit = call.run(client);
   tell(exit == Exit::kDone ? success : "no longer waiting; what the core has begun goes on");
   return exit;

@@ -34,6 +34,8 @@ class CoreCall {
   // The core has answered, so from now on its silence is waited out.
   void note_answer(std::string waiting_for = "");
   void end(Outcome outcome);
+  // Takes each outcome of a command: it shows those that are pending, and ends with the last.
+  std::function<void(Outcome)> follower();
   // For a call that has no end of its own to wait for.
   void accept_timeout() { accepts_timeout_ = true; }
 

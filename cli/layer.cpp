@@ -22,6 +22,10 @@ LayerOptions layer_options(const Arguments& arguments) {
     for (const std::string& tag : options.tags) check_node_name(tag);
   });
   for (const auto& [key, value] : arguments.pairs("--attribute")) options.attributes[key] = value;
+  if (arguments.has("--zone")) {
+    arguments.parsed("--zone", check_node_name);
+    options.attributes[std::string(kZoneAttribute)] = arguments.text("--zone");
+  }
   return options;
 }
 
@@ -65,6 +69,9 @@ Subcommand layer_command() {
             .value = "TAG",
             .help = "What the device has, for `needs` and `each`. May be repeated.",
             .repeated = true},
+           {.name = "--zone",
+            .value = "ZONE",
+            .help = "Names the nodes that may fail together. Backups go to other zones."},
            {.name = "--attribute",
             .value = "KEY=VALUE",
             .help = "A value for ${node.KEY}. May be repeated.",

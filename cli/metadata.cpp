@@ -2,24 +2,21 @@
 
 #include <csignal>
 #include <filesystem>
-#include <fstream>
-#include <sstream>
 
 #include "base/text.hpp"
+#include "cli/sealed_file.hpp"
 #include "cli/serving.hpp"
 #include "cli/subcommands.hpp"
 #include "cli/terminal.hpp"
 #include "coreservices/storage.hpp"
 #include "fleet/etcd/ledger.hpp"
 #include "fleet/etcd/seat.hpp"
-#include "wire/checksum.hpp"
 #include "wire/keys/key_files.hpp"
 
 namespace bennu::cli {
 namespace {
 
-constexpr std::string_view kHeading = "Bennu metadata\n";
-constexpr std::uint64_t kMaxFileBytes = kGiB;
+constexpr SealedFile kExportFile{"Bennu metadata\n", "export of metadata", kGiB};
 constexpr Duration kPatience = 15s;
 
 struct Export {
@@ -50,17 +47,9 @@ KeyValues read_etcd(const etcd::Options& options) {
 }
 
 KeyValues read_export(const std::string& path) {
-  std::error_code error;
-  const std::uintmax_t size = std::filesystem::file_size(path, error);
-  if (error) throw UsageError({.file = path, .cause = "cannot read it: " + error.message()});
-  std::ostringstream contents;
-  if (size <= kMaxFileBytes) contents << std::ifstream(path, std::ios::binary).rdbuf();
-  try {
-    Reader::require(contents.view().starts_with(kHeading), "it does not start as one");
-    return decode<Export>(without_checksum(contents.view().substr(kHeading.size()))).items;
-  } catch (const DecodeError& wrong) {
-    throw UsageError({.file = path, .cause = fmt::format("this is no whole export of metadata: {}", wrong.what())});
-  }
+  Export exported;
+  kExportFile.read(path, [&](std::string_view archive) { decode_into(archive, exported); });
+  return exported.items;
 }
 
 void fill(RealWorld& real, Disk& store, const KeyValues& items) {
@@ -104,7 +93,7 @@ Exit move_metadata(const Arguments& arguments) {
     PrivateFile file(path);
     const Export exported{state.empty() ? read_etcd(etcd) : read_folder(state)};
     if (exported.items.empty()) throw Error("there is no metadata there");
-    file.fill(std::string(kHeading) + with_checksum(encode(exported)));
+    file.fill(kExportFile.seal(encode(exported)));
     tell(fmt::format("exported {}", counted(exported.items.size(), "item")));
   } else if (action == "import") {
     const KeyValues items = read_export(path);

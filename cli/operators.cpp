@@ -75,6 +75,9 @@ std::string traits_of(const OperatorSpec& spec) {
   } else if (spec.stateless) {
     traits.emplace_back("It takes `parallelism` without a key.");
   }
+  if (!spec.tunable.empty())
+    traits.push_back(fmt::format("A live update may change `{}`.", fmt::join(spec.tunable, "`, `")));
+  if (spec.rescales) traits.emplace_back("Its state can move to another `parallelism` or `pin`.");
   return fmt::format("{}", fmt::join(traits, " "));
 }
 

@@ -45,7 +45,9 @@ std::string progress_line(const Plan& plan, const ProcessStatus& status, Duratio
   std::uint64_t read = 0;
   std::uint64_t written = 0;
   for (const InstanceStatus& instance : status.instances) {
-    const PlannedOperator& op = plan.operators[instance.id.op];
+    const std::optional<OperatorIndex> index = plan.find(instance.op);
+    if (!index) continue;
+    const PlannedOperator& op = plan.operators[*index];
     if (op.role == Role::kSource) read += instance.vitals.rows.out;
     if (op.is_sink() || op.role == Role::kAgent) written += instance.vitals.rows.in;
   }
@@ -102,6 +104,7 @@ Exit run_process(const Arguments& arguments) {
   LocalRun run(real.world(), registry, plan, options, [&real] { real.stop(); });
   const HaltGuard guard(real);
   if (run.resumed() && !run.was_finished()) tell(fmt::format("resuming {} from {}", plan.name, state));
+  for (const std::string& change : run.changes()) tell(change);
 
   Clock& clock = real.world().clock;
   Progress progress(!may_print_to_screen(plan));

@@ -15,6 +15,10 @@ void Client::deployment(std::string process, std::function<void(std::optional<De
   deployment_call_ = link_.ask<std::optional<Deployment>>(GetDeployment{std::move(process)}, std::move(answered));
 }
 
+void Client::versions(std::string process, std::function<void(std::vector<Version>)> answered) {
+  versions_call_ = link_.ask<std::vector<Version>>(GetVersions{std::move(process)}, std::move(answered));
+}
+
 void Client::command(Command command, std::function<void(Outcome)> progressed) {
   command_lifetime_.renew();
   order_ = {new_token(world_.random), std::move(command)};

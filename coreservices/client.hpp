@@ -16,6 +16,7 @@ class Client : public FrameReceiver {
   void status(std::function<void(Status)> answered);
   // Likewise. The latest deployment of that name, if there is one.
   void deployment(std::string process, std::function<void(std::optional<Deployment>)> answered);
+  void versions(std::string process, std::function<void(std::vector<Version>)> answered);
   // Reports each kPending outcome, and then the last. A new command replaces one that has not ended, which the core
   // may carry out all the same.
   void command(Command command, std::function<void(Outcome)> progressed);
@@ -33,6 +34,7 @@ class Client : public FrameReceiver {
   CoreLink link_;
   CoreLink::Call status_call_;
   CoreLink::Call deployment_call_;
+  CoreLink::Call versions_call_;
   CoreLink::Call command_call_;
   Order order_;
   std::function<void(Outcome)> progressed_;

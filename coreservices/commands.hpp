@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "coreservices/metadata.hpp"
+#include "processes/difference.hpp"
 
 // What a person asks of the core. Repeating a command is harmless, and is how its sender learns how far it has come.
 namespace bennu {
@@ -75,7 +76,29 @@ struct Activate {
   void serialize(auto& archive, unsigned /*version*/) { archive(process, plan); }
 };
 
-using Command = std::variant<Deploy, Stop, Wait, Move, Drain, Reset, Start, Activate>;
+// Makes the process of that name follow the plan: by a live update if it runs, and otherwise as Deploy does. Done once
+// the operators that change have changed.
+struct Revise {
+  Plan plan;
+  Pliancies types;
+  Duration patience = 10s;  // For the new operators to start, after which the update undoes itself.
+
+  void serialize(auto& archive, unsigned /*version*/) { archive(plan, types, patience); }
+};
+
+inline Revise revision_to(Plan plan, const Registry& registry) { return {std::move(plan), pliancies_in(registry)}; }
+
+// As Deploy, but each instance waits until its sender hands it the state from a snapshot.
+struct Restore {
+  Deployment deployment;
+  std::map<OperatorIndex, Names> members;  // The nodes of each `each` group, by index.
+  std::vector<Version> versions;
+  Duration patience = 10s;
+
+  void serialize(auto& archive, unsigned /*version*/) { archive(deployment, members, versions, patience); }
+};
+
+using Command = std::variant<Deploy, Stop, Wait, Move, Drain, Reset, Start, Activate, Revise, Restore>;
 
 enum class Verdict : std::uint8_t {
   kDone,

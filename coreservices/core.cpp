@@ -69,6 +69,10 @@ Answer Core::answer(const Question& question) {
                                [&](const GetDeployment& get) {
                                  const StoredProcess* stored = lookup(repository_.processes(), get.process);
                                  return Answer(stored == nullptr ? std::nullopt : std::optional(stored->deployment));
+                               },
+                               [&](const GetVersions& get) {
+                                 const StoredProcess* stored = lookup(repository_.processes(), get.process);
+                                 return Answer(stored == nullptr ? std::vector<Version>() : stored->history());
                                }},
                     question);
 }
@@ -90,6 +94,8 @@ Candidates Core::candidates_for(const InstanceId& instance) const {
   if (!repository_.records().contains(instance)) return {};
   const PlannedOperator& op = repository_.deployment(instance.deployment)->plan.operators[instance.op];
   Candidates candidates{placer_.hosts_for(op), placer_.backups_for(op)};
+  // Any candidate may become the host, so the few that are sent must not all be of one zone.
+  spread_over_zones(candidates.backups, "");
   const std::size_t most = op.reliability.backups + kSpareCandidates;
   candidates.hosts.resize(std::min(most, candidates.hosts.size()));
   candidates.backups.resize(std::min(most, candidates.backups.size()));
@@ -145,8 +151,9 @@ void Core::supervise() {
   for (const auto& [name, process] : repository_.processes()) {
     if (process.ended()) continue;
     changed_ |= supervisor_.advance(name).verdict != Verdict::kPending;
-    if (process.state == ProcessState::kActivating) shortest = Duration::zero();
+    if (process.state == ProcessState::kActivating || !process.deployment.is_steady()) shortest = Duration::zero();
     for (const PlannedOperator& op : process.deployment.plan.operators) {
+      if (op.life == Life::kGone) continue;
       shortest = std::min(shortest.value_or(Duration::max()), op.reliability.failure_timeout);
     }
   }

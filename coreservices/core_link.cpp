@@ -5,7 +5,7 @@ namespace bennu {
 CoreLink::CoreLink(World& world, Names addresses)
     : world_(world), addresses_(std::move(addresses)), alarm_(world.clock, [this] { repeat(); }) {}
 
-CoreLink::Call CoreLink::start(Question question, std::function<void(Answer)> answered) {
+CoreLink::Call CoreLink::start(Question question, std::function<void(const Answer&)> answered) {
   const Token id = new_token(world_.random);
   auto call =
       std::make_shared<Pending>(Pending{{id, std::move(question)}, std::move(answered), Retry(50ms, kReportEvery)});

@@ -23,8 +23,8 @@ class CoreLink {
   // `Result` is the kind of Answer that the question gets.
   template <class Result>
   [[nodiscard]] Call ask(Question question, std::function<void(Result)> answered) {
-    return start(std::move(question), [answered = std::move(answered)](Answer answer) {
-      if (auto* result = std::get_if<Result>(&answer)) answered(std::move(*result));
+    return start(std::move(question), [answered = std::move(answered)](const Answer& answer) {
+      if (const auto* result = std::get_if<Result>(&answer)) answered(*result);
     });
   }
   void send(const ToCore& message, Traffic traffic);
@@ -38,11 +38,11 @@ class CoreLink {
  private:
   struct Pending {
     Request request;
-    std::function<void(Answer)> answered;
+    std::function<void(const Answer&)> answered;
     Retry retry;
   };
 
-  Call start(Question question, std::function<void(Answer)> answered);
+  Call start(Question question, std::function<void(const Answer&)> answered);
   void repeat();
 
   World& world_;

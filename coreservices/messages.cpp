@@ -17,13 +17,8 @@ FromCore read_from_core(const Unframed& message) {
   auto decoded = decode<FromCore>(message.payload);
   if (const auto* update = std::get_if<Update>(&decoded)) {
     for (const Deployment& deployment : update->deployments) {
-      Reader::require(deployment.group_sizes.size() == deployment.plan.operators.size(), "a group has no size");
-      for (const std::uint32_t size : deployment.group_sizes)
-        Reader::require(size <= kMaxNodes, "a group is too large");
-      for (const Signal& signal : deployment.signals)
-        Reader::require(signal.op < deployment.plan.operators.size(), "a signal is for no operator");
       try {
-        validate(deployment.plan);
+        validate(deployment);
       } catch (const UsageError& error) {
         throw DecodeError(error.problem());
       }

@@ -24,6 +24,9 @@ inline Duration report_interval(Duration failure_timeout) {
   return std::clamp<Duration>(failure_timeout / kMissedReports, kReportEvery, std::chrono::days(1));
 }
 
+// Offered among the operator types by a layer that can read what a live update or a snapshot sends.
+constexpr std::string_view kLiveUpdatesFeature = "(live updates)";
+
 struct Introduction {
   NodeInfo node;
   Names types;  // The operator types that it offers.
@@ -40,9 +43,12 @@ struct InstanceReport {
   std::uint64_t signalled = 0;          // The latest signal that it has committed.
   std::vector<InstanceId> unreachable;  // Neighbours that have not answered for long.
   std::uint64_t calm_in_wave = 0;       // It has nothing to do, and its receivers have made all its output durable.
+  std::uint32_t generation = 0;  // It has committed to that plan, and its receivers have all of its leaving outputs.
 
-  void serialize(auto& archive, unsigned /*version*/) {
+  unsigned oldest_version() const { return generation == 0 ? 0 : 1; }
+  void serialize(auto& archive, unsigned version) {
     archive(id, term, vitals, reset, signalled, unreachable, calm_in_wave);
+    if (version >= 1) archive(generation);
   }
 };
 
@@ -120,9 +126,16 @@ struct GetDeployment {
   void serialize(auto& archive, unsigned /*version*/) { archive & process; }
 };
 
-using Question = std::variant<Swap, FindCandidates, GetStatus, Order, GetDeployment>;
+// Oldest first, and none if there is no such process.
+struct GetVersions {
+  std::string process;
+
+  void serialize(auto& archive, unsigned /*version*/) { archive & process; }
+};
+
+using Question = std::variant<Swap, FindCandidates, GetStatus, Order, GetDeployment, GetVersions>;
 // In the order of the questions.
-using Answer = std::variant<Record, Candidates, Status, Outcome, std::optional<Deployment>>;
+using Answer = std::variant<Record, Candidates, Status, Outcome, std::optional<Deployment>, std::vector<Version>>;
 
 struct Request {
   Token id = Token::kNone;
@@ -148,3 +161,5 @@ ToCore read_to_core(const Unframed& message);
 FromCore read_from_core(const Unframed& message);
 
 }  // namespace bennu
+
+BOOST_CLASS_VERSION(bennu::InstanceReport, 1)

@@ -72,9 +72,17 @@ struct NodeInfo {
   std::string address;
   Names tags;
   bool draining = false;
+  std::string zone;  // Nodes that may fail together share one. Empty if none was given.
 
-  void serialize(auto& archive, unsigned /*version*/) { archive(id, revision, name, address, tags, draining); }
+  unsigned oldest_version() const { return zone.empty() ? 0 : 1; }
+  void serialize(auto& archive, unsigned version) {
+    archive(id, revision, name, address, tags, draining);
+    if (version >= 1) archive(zone);
+  }
 };
+
+// Moves a node behind the others if `own`, or a node before it, has its zone.
+void spread_over_zones(std::vector<NodeInfo>& nodes, const std::string& own);
 
 // Starts an operator by hand.
 struct Signal {
@@ -84,6 +92,26 @@ struct Signal {
   NamedTexts values;
 
   void serialize(auto& archive, unsigned /*version*/) { archive(number, request, op, values); }
+};
+
+// `qrs`, or `mote[3]` in a group.
+std::string instance_name(const PlannedOperator& op, std::uint32_t index);
+
+enum class Stage : std::uint8_t {
+  kSteady,
+  kPreparing,  // The new operators start. The others go on as they were, so the update can still be undone.
+  kSwitching,  // The sources have put a mark into their streams, at which each operator takes the new plan.
+  kTidying,    // A second mark closes the channels that have ended.
+};
+
+// How far a live update has come.
+struct Rollout {
+  Stage stage = Stage::kSteady;
+  std::optional<Plan> before;          // While preparing.
+  std::vector<OperatorIndex> rewired;  // At an end of an edge that is new or leaving.
+  EdgeIndex first_new_edge = 0;
+
+  void serialize(auto& archive, unsigned /*version*/) { archive(stage, before, rewired, first_new_edge); }
 };
 
 struct Deployment {
@@ -99,15 +127,41 @@ struct Deployment {
   std::uint64_t wave = 0;
   bool settled = false;
 
-  bool has_edges_on_demand() const;
+  std::optional<Plan> first_plan;  // From the first live update on, for the copies that have no plan of their own.
+  Rollout rollout;
+  bool restoring = false;  // From a snapshot, so no instance may start empty.
+
+  bool is_steady() const { return rollout.stage == Stage::kSteady; }
+  // What the instances of an operator are to follow.
+  const Plan& plan_for(OperatorIndex op) const {
+    return rollout.before && op < rollout.before->operators.size() ? *rollout.before : plan;
+  }
   // The instances that this one sends to or receives from, other than on demand.
   std::vector<InstanceId> neighbours_of(const InstanceId& instance) const;
-  // `qrs`, or `mote[3]` in a group.
-  std::string name_of(const InstanceId& instance) const;
+  std::string name_of(const InstanceId& instance) const {
+    return instance_name(plan.operators[instance.op], instance.index);
+  }
 
-  void serialize(auto& archive, unsigned /*version*/) {
+  unsigned oldest_version() const { return first_plan || restoring ? 1 : 0; }
+  void serialize(auto& archive, unsigned version) {
     archive(id, revision, plan, group_sizes, stopping, signals, wave, settled);
+    if (version >= 1) archive(first_plan, rollout, restoring);
   }
 };
 
+// Throws a UsageError unless it is sound: for one that came from a peer or a file.
+void validate(const Deployment& deployment);
+
+// A process as it was deployed, or as a live update made it.
+struct Version {
+  std::uint32_t number = 1;
+  std::optional<Timestamp> since;  // Not known for the first.
+  Plan plan;
+
+  void serialize(auto& archive, unsigned /*version*/) { archive(number, since, plan); }
+};
+
 }  // namespace bennu
+
+BOOST_CLASS_VERSION(bennu::NodeInfo, 1)
+BOOST_CLASS_VERSION(bennu::Deployment, 1)

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "coreservices/requests.hpp"
+#include "coreservices/updater.hpp"
 #include "processes/workflow.hpp"
 
 namespace bennu {
@@ -20,10 +21,13 @@ const auto& named(const Map& items, const std::string& name, std::string_view ki
   throw UsageError(fmt::format("there is no {} named \"{}\"", kind, name), names.empty() ? "" : suggest(name, names));
 }
 
+DeploymentId deployment_for(Token request) { return DeploymentId{static_cast<std::uint64_t>(request)}; }
+
 OperatorIndex receiver_of(const Start& start, const Plan& plan) {
   const bool is_request = contains(start.values, NamedTexts::value_type(kRequestMark, ""));
   std::map<std::string, OperatorIndex> candidates;
   for (OperatorIndex op = 0; op < plan.operators.size(); ++op) {
+    if (plan.operators[op].life != Life::kLive) continue;
     if (is_workflow(plan.operators[op]) != is_request) candidates[plan.operators[op].name] = op;
   }
   return named(candidates, start.workflow, is_request ? "operator" : "workflow");
@@ -44,14 +48,9 @@ NamedTexts checked_values(NamedTexts values, Timestamp now) {
   return values;
 }
 
-constexpr std::size_t kRememberedRequests = 1000;
-
 // A late copy of a request must not act on a later deployment of the same name. False if it was known already.
 bool remember(Token request, StoredProcess& process, Repository& repository) {
-  std::vector<Token>& taken = process.signals_taken;
-  if (contains(taken, request)) return false;
-  if (taken.size() >= kRememberedRequests) taken.erase(taken.begin());
-  taken.push_back(request);
+  if (!process.remember(request)) return false;
   repository.put(process);
   return true;
 }
@@ -80,18 +79,63 @@ std::vector<Record> Orders::instances_named(const StoredProcess& process, const 
   }
   std::map<std::string, std::vector<Record>> by_name;
   for (const Record& record : repository_.records_of(process.deployment.id)) {
-    by_name[process.deployment.plan.operators[record.id.op].name].push_back(record);
+    const PlannedOperator& op = process.deployment.plan.operators[record.id.op];
+    if (op.life != Life::kLive && process.deployment.plan.find(op.name)) continue;
+    by_name[op.name].push_back(record);
     by_name[process.deployment.name_of(record.id)] = {record};
   }
   return named(by_name, name, "operator");
 }
 
 Outcome Orders::carry_out(const Deploy& deploy, Token token) {
-  const DeploymentId id{static_cast<std::uint64_t>(token)};
-  const std::string& name = deploy.plan.name;
+  StoredProcess process{.deployment = {.plan = deploy.plan}, .patience = deploy.patience};
+  for (const PlannedOperator& op : deploy.plan.operators) {
+    process.deployment.group_sizes.push_back(op.placement.parallelism);
+  }
+  return activate(std::move(process), token);
+}
+
+Outcome Orders::carry_out(const Restore& restore, Token token) {
+  const Deployment& saved = restore.deployment;
+  if (const std::string node = node_without_updates(repository_); !node.empty()) return Outcome::failed(node);
+  for (const Version& version : restore.versions) validate(version.plan);
+  for (OperatorIndex op = 0; op < std::min(saved.plan.operators.size(), saved.group_sizes.size()); ++op) {
+    const PlannedOperator& planned = saved.plan.operators[op];
+    const bool is_group = !planned.placement.each.empty() && planned.life == Life::kLive;
+    const Names* members = lookup(restore.members, op);
+    if (is_group != (members != nullptr) || (is_group && members->size() != saved.group_sizes[op])) {
+      throw UsageError("the snapshot does not name the nodes of " + planned.name);
+    }
+  }
+  if (!restore.members.empty() && restore.members.rbegin()->first >= saved.plan.operators.size()) {
+    throw UsageError("the snapshot names the nodes of no operator");
+  }
+  return activate({.deployment = {.plan = saved.plan,
+                                  .group_sizes = saved.group_sizes,
+                                  .first_plan = saved.first_plan,
+                                  .restoring = true},
+                   .patience = restore.patience,
+                   .members = restore.members,
+                   .versions = restore.versions},
+                  token);
+}
+
+Outcome Orders::carry_out(const Revise& revise, Token token) {
+  const StoredProcess* known = lookup(repository_.processes(), revise.plan.name);
+  const bool was_asked = known != nullptr && contains(known->signals_taken, token);
+  if (!was_asked && (known == nullptr || known->ended() || known->deployment.id == deployment_for(token))) {
+    return carry_out(Deploy{revise.plan, revise.patience}, token);
+  }
+  Updater updater(clock_, repository_, supervisor_);
+  return was_asked ? updater.progress_of(known->name(), token) : updater.begin(*known, revise, token);
+}
+
+Outcome Orders::activate(StoredProcess fresh, Token token) {
+  const DeploymentId id = fresh.deployment.id = deployment_for(token);
+  const std::string name = fresh.name();
   const StoredProcess* known = lookup(repository_.processes(), name);
   if (known == nullptr || known->deployment.id != id) {
-    validate(deploy.plan);
+    validate(fresh.deployment);
     if (repository_.has_ended(id) || repository_.deployment(id) != nullptr) {
       return Outcome::failed(fmt::format("process {} has ended, and been deployed anew", name));
     }
@@ -101,12 +145,8 @@ Outcome Orders::carry_out(const Deploy& deploy, Token token) {
     if (known == nullptr && repository_.processes().size() >= kMaxProcesses) {
       return Outcome::failed(fmt::format("the core has reached its limit of {} process names", kMaxProcesses));
     }
-    StoredProcess process{.deployment = {.id = id, .plan = deploy.plan}, .patience = deploy.patience};
-    if (known != nullptr) process.signals_taken = known->signals_taken;
-    for (const PlannedOperator& op : deploy.plan.operators) {
-      process.deployment.group_sizes.push_back(op.placement.parallelism);
-    }
-    repository_.put(std::move(process));
+    if (known != nullptr) fresh.signals_taken = known->signals_taken;
+    repository_.put(std::move(fresh));
   }
   Outcome progress = supervisor_.advance(name);
   const StoredProcess& process = process_named(name);
@@ -219,6 +259,9 @@ Outcome Orders::carry_out(const Start& start, Token token) {
   }
   if (process.state == ProcessState::kActivating) return Outcome::pending(process.name() + " is activating");
 
+  if (process.deployment.rollout.stage == Stage::kPreparing)
+    return Outcome::pending(process.name() + " is being updated");
+
   const Record& record = repository_.records().at({process.deployment.id, op, 0});
   const InstanceState state = sessions_.vitals_of(record).state;
   const InstanceReport* report = sessions_.report_on(record);
@@ -241,7 +284,7 @@ Outcome Orders::carry_out(const Start& start, Token token) {
 Outcome Orders::carry_out(const Activate& activate, Token token) {
   const StoredProcess* known = lookup(repository_.processes(), activate.process);
   if (known != nullptr && contains(known->signals_taken, token)) return Outcome::done("it was running already");
-  const bool is_another = known != nullptr && known->deployment.id != DeploymentId{static_cast<std::uint64_t>(token)};
+  const bool is_another = known != nullptr && known->deployment.id != deployment_for(token);
   if (is_another && !known->ended()) {
     if (known->state != ProcessState::kRunning) {
       return Outcome::pending(fmt::format("{} is {}", activate.process, state_name(known->state)));
@@ -250,7 +293,8 @@ Outcome Orders::carry_out(const Activate& activate, Token token) {
     remember(token, running, repository_);
     return Outcome::done("it was running already");
   }
-  return carry_out(Deploy{activate.plan ? *activate.plan : process_named(activate.process).deployment.plan}, token);
+  return carry_out(Deploy{activate.plan ? *activate.plan : process_named(activate.process).history().back().plan},
+                   token);
 }
 
 // An instance that runs empties its operator between two steps, and loses no row. One that cannot run is replaced by a

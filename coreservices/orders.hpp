@@ -31,7 +31,10 @@ class Orders {
   Outcome carry_out(const Reset& reset, Token token);
   Outcome carry_out(const Start& start, Token token);
   Outcome carry_out(const Activate& activate, Token token);
+  Outcome carry_out(const Revise& revise, Token token);
+  Outcome carry_out(const Restore& restore, Token token);
 
+  Outcome activate(StoredProcess fresh, Token token);
   const StoredProcess& process_named(const std::string& name) const;
   const StoredNode& node_named(const std::string& name) const;
   std::vector<Record> instances_named(const StoredProcess& process, const std::string& name) const;

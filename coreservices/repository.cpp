@@ -14,7 +14,22 @@ constexpr char kProcess = 'P';
 constexpr char kEnded = 'E';
 constexpr char kRecord = 'R';
 
+// A request is repeated only until its sender hears the answer.
+constexpr std::size_t kRememberedRequests = 1000;
+
+bool is_gone(const Deployment* deployment, OperatorIndex op) {
+  return deployment != nullptr && op < deployment->plan.operators.size() &&
+         deployment->plan.operators[op].life == Life::kGone;
+}
+
 }  // namespace
+
+bool StoredProcess::remember(Token request) {
+  if (contains(signals_taken, request)) return false;
+  if (signals_taken.size() >= kRememberedRequests) signals_taken.erase(signals_taken.begin());
+  signals_taken.push_back(request);
+  return true;
+}
 
 Repository::Repository(World& world) : world_(world) {
   for (StoredNode& node : load_all<StoredNode>(world.disk, kNode)) nodes_[node.info.id] = std::move(node);
@@ -98,20 +113,27 @@ void Repository::put(StoredProcess process) {
     return;
   }
   running_[stored.deployment.id] = stored.name();
-  if (layers_care) listener_->on_changed(stored.deployment);
+  if (!layers_care) return;
+  listener_->on_changed(stored.deployment);
+  if (!stored.deployment.first_plan) return;
+  for (const Record& record : records_of(stored.deployment.id)) {
+    if (is_gone(&stored.deployment, record.id.op)) erase(record);
+  }
 }
 
 void Repository::end(DeploymentId id) {
   running_.erase(id);
   ended_.insert(id);
   changes_[storage_key(kEnded, id)] = encode(id);
-  for (Record& record : records_of(id)) {
-    count(record, -1);
-    records_.erase(record.id);
-    changes_[storage_key(kRecord, record.id)].reset();
-    record.retired = true;
-    listener_->on_changed(record);
-  }
+  for (const Record& record : records_of(id)) erase(record);
+}
+
+void Repository::erase(Record record) {
+  count(record, -1);
+  records_.erase(record.id);
+  changes_[storage_key(kRecord, record.id)].reset();
+  record.retired = true;
+  listener_->on_changed(record);
 }
 
 std::vector<Record> Repository::records_of(DeploymentId id, std::optional<OperatorIndex> op) const {
@@ -125,7 +147,7 @@ std::vector<Record> Repository::records_of(DeploymentId id, std::optional<Operat
 
 std::optional<Record> Repository::record(const InstanceId& id) const {
   if (const Record* stored = lookup(records_, id)) return *stored;
-  if (!has_ended(id.deployment)) return std::nullopt;
+  if (!has_ended(id.deployment) && !is_gone(deployment(id.deployment), id.op)) return std::nullopt;
   return Record{.id = id, .revision = std::numeric_limits<std::uint64_t>::max(), .term = kLastTerm, .retired = true};
 }
 

@@ -24,6 +24,15 @@ struct StoredNode {
   void serialize(auto& archive, unsigned /*version*/) { archive(info, types, boot, allows_programs); }
 };
 
+// The latest live update of a process.
+struct LatestUpdate {
+  Token request = Token::kNone;
+  std::vector<OperatorIndex> retuned;
+  std::string problem;  // Why it was undone.
+
+  void serialize(auto& archive, unsigned /*version*/) { archive(request, retuned, problem); }
+};
+
 struct StoredProcess {
   Deployment deployment;
   ProcessState state = ProcessState::kActivating;
@@ -34,12 +43,22 @@ struct StoredProcess {
   std::optional<ProcessStatus> last_status;  // Once it has ended, and its records are gone.
   std::uint64_t signals_sent = 0;
   std::vector<Token> signals_taken;  // The latest requests, so that a repeat of one starts no second run.
+  std::vector<Version> versions;     // Empty until the first live update.
+  LatestUpdate update;
 
+  // The versions, also of a process that has only its first.
+  std::vector<Version> history() const {
+    return versions.empty() ? std::vector{Version{.plan = deployment.plan}} : versions;
+  }
+  // A late copy of a request must not act again. False if it was known already.
+  bool remember(Token request);
   const std::string& name() const { return deployment.plan.name; }
   bool ended() const { return last_status.has_value(); }
 
-  void serialize(auto& archive, unsigned /*version*/) {
+  unsigned oldest_version() const { return versions.empty() ? 0 : 1; }
+  void serialize(auto& archive, unsigned version) {
     archive(deployment, state, progress, patience, members, finished, last_status, signals_sent, signals_taken);
+    if (version >= 1) archive(versions, update);
   }
 };
 
@@ -74,12 +93,12 @@ class Repository {
   const std::map<std::string, StoredProcess, std::less<>>& processes() const { return processes_; }
   const Deployment* deployment(DeploymentId id) const;  // Null once it has ended.
   bool has_ended(DeploymentId id) const { return ended_.contains(id); }
-  // A process that has ended loses its records, and leaves its id as their tombstone.
+  // A process that has ended loses its records, and leaves its id as their tombstone. So does an operator that is gone.
   void put(StoredProcess process);
 
   const std::map<InstanceId, Record>& records() const { return records_; }
   std::vector<Record> records_of(DeploymentId id, std::optional<OperatorIndex> op = std::nullopt) const;
-  // Also the tombstone of any instance of a process that has ended.
+  // Also the tombstone of any instance of a process that has ended, or of an operator that is gone.
   std::optional<Record> record(const InstanceId& id) const;
   void put(Record record);
 
@@ -94,6 +113,7 @@ class Repository {
 
   void count(const Record& record, int change);
   void end(DeploymentId id);
+  void erase(Record record);
 
   World& world_;
   RepositoryListener* listener_ = nullptr;
@@ -110,3 +130,5 @@ class Repository {
 };
 
 }  // namespace bennu
+
+BOOST_CLASS_VERSION(bennu::StoredProcess, 1)

@@ -30,7 +30,7 @@ void Sessions::on_report(NodeId from, const Report& report) {
   }
   for (const InstanceId& instance : report.subscribe) {
     if (!repository_.record(instance)) continue;
-    if (!repository_.has_ended(instance.deployment)) subscribe_to_instance(from, instance);
+    if (repository_.records().contains(instance)) subscribe_to_instance(from, instance);
     mark(from, instance);
   }
   for (const InstanceReport& instance : report.instances) {
@@ -52,7 +52,7 @@ void Sessions::note(InstanceReport report) {
     report.vitals = known.vitals;
   }
   const auto gist = [](const InstanceReport& of) {
-    return std::tie(of.term, of.vitals.state, of.reset, of.signalled, of.calm_in_wave);
+    return std::tie(of.term, of.vitals.state, of.reset, of.signalled, of.calm_in_wave, of.generation);
   };
   changed_ |= gist(known) != gist(report) || !report.unreachable.empty();
   known = std::move(report);
@@ -158,13 +158,19 @@ void Sessions::subscribe_parties(const Record& record) {
 
 void Sessions::on_changed(const NodeInfo& node) { publish(node.id); }
 
-void Sessions::on_changed(const Deployment& deployment) { publish(deployment.id); }
+void Sessions::on_changed(const Deployment& deployment) {
+  publish(deployment.id);
+  if (deployment.rollout.stage != Stage::kPreparing) return;
+  for (const OperatorIndex op : deployment.rollout.rewired) {
+    for (const Record& record : repository_.records_of(deployment.id, op)) subscribe_parties(record);
+  }
+}
 
 void Sessions::on_changed(const Record& record) {
   publish(record.id);
-  if (repository_.has_ended(record.id.deployment)) {
+  if (!repository_.records().contains(record.id)) {
     close(record.id);
-    close(record.id.deployment);
+    if (repository_.has_ended(record.id.deployment)) close(record.id.deployment);
     reports_.erase(record.id);
     return;
   }

@@ -3,19 +3,25 @@
 #include <fmt/core.h>
 
 #include "base/containers.hpp"
+#include "coreservices/rollout.hpp"
 
 namespace bennu {
 namespace {
-
-// A request is repeated only until its sender hears the answer.
-constexpr std::size_t kRememberedSignals = 1000;
 
 bool is_finished(InstanceState state) { return state == InstanceState::kFinished; }
 
 std::vector<OperatorIndex> operators_on_each(const Plan& plan, const std::string& tag) {
   std::vector<OperatorIndex> found;
   for (OperatorIndex op = 0; op < plan.operators.size(); ++op) {
-    if (plan.operators[op].placement.each == tag) found.push_back(op);
+    if (plan.operators[op].placement.each == tag && plan.operators[op].life != Life::kGone) found.push_back(op);
+  }
+  return found;
+}
+
+std::vector<OperatorIndex> live_operators(const Plan& plan) {
+  std::vector<OperatorIndex> found;
+  for (OperatorIndex op = 0; op < plan.operators.size(); ++op) {
+    if (plan.operators[op].life == Life::kLive) found.push_back(op);
   }
   return found;
 }
@@ -50,8 +56,9 @@ Outcome Supervisor::advance(const std::string& name) {
   const DeploymentId id = process.deployment.id;
   const WorkflowProgress before = process.progress;
   for (const Record& record : repository_.records_of(id)) tend(process.deployment, record);
-  if (process.state == ProcessState::kRunning) grow_groups(process);
   drop_taken_signals(process);
+  if (!process.deployment.is_steady()) return roll_out(std::move(process));
+  if (process.state == ProcessState::kRunning) grow_groups(process);
 
   const bool activating = process.state == ProcessState::kActivating;
   if (!activating) settle(process);
@@ -66,6 +73,7 @@ Outcome Supervisor::advance(const std::string& name) {
     world_.console.log(Severity::kInfo, fmt::format("process {} is running", name));
     process.state = ProcessState::kRunning;
     process.progress = {};
+    process.deployment.restoring = false;
     repository_.put(std::move(process));
   } else {
     const bool stopped = process.state == ProcessState::kStopping;
@@ -79,7 +87,8 @@ std::vector<WorkflowStep> Supervisor::activation_of(StoredProcess& process) {
   std::vector<WorkflowStep> steps{
       {.name = "place it", .attempt = [this, &process] { return place(process); }, .timeout = process.patience}};
   const auto& operators = process.deployment.plan.operators;
-  for (auto op = static_cast<OperatorIndex>(operators.size()); op-- > 0;) {
+  const std::vector<OperatorIndex> live = live_operators(process.deployment.plan);
+  for (const OperatorIndex op : std::vector(live.rbegin(), live.rend())) {
     steps.push_back({.name = "start " + operators[op].name,
                      .attempt = [this, &process, op] { return start(process, op); },
                      .compensate =
@@ -105,6 +114,7 @@ std::vector<WorkflowStep> Supervisor::stop_of(StoredProcess& process) {
 }
 
 Outcome Supervisor::drain(StoredProcess& process, OperatorIndex op) {
+  if (process.deployment.plan.operators[op].life == Life::kGone) return Outcome::done();
   Outcome outcome = await(process.deployment, op, is_finished);
   if (outcome.verdict == Verdict::kDone) {
     for (const Record& record : repository_.records_of(process.deployment.id, op)) {
@@ -114,30 +124,110 @@ Outcome Supervisor::drain(StoredProcess& process, OperatorIndex op) {
   return outcome;
 }
 
-// Changes the process only if every operator has somewhere to run.
-Outcome Supervisor::place(StoredProcess& process) {
-  StoredProcess placed = process;
-  for (OperatorIndex index = 0; index < placed.deployment.plan.operators.size(); ++index) {
-    PlannedOperator& op = placed.deployment.plan.operators[index];
+std::string Supervisor::find_nodes(StoredProcess& process, const std::vector<OperatorIndex>& operators) const {
+  Deployment& deployment = process.deployment;
+  for (const OperatorIndex index : operators) {
+    PlannedOperator& op = deployment.plan.operators[index];
     if (!op.placement.pin.empty()) {
       const std::string obstacle = placer_.obstacle(op, op.placement.pin);
       if (obstacle.empty()) continue;
-      return Outcome::pending(fmt::format("{} is pinned, but {}", op.name, obstacle));
+      return fmt::format("{} is pinned, but {}", op.name, obstacle);
     }
     const std::vector<NodeInfo> hosts = placer_.hosts_for(op);
-    if (hosts.empty()) return Outcome::pending(placer_.why_no_host(op));
-    if (!op.placement.each.empty()) {
-      const std::vector<OperatorIndex> groups = operators_on_each(placed.deployment.plan, op.placement.each);
-      if (index == groups.back() && !enlist(placed, groups, placer_)) {
-        return Outcome::pending(fmt::format("no node can run all the operators with `each: {}`", op.placement.each));
-      }
-    } else if (op.local) {
-      op.placement.pin = hosts.front().name;
+    if (hosts.empty()) return placer_.why_no_host(op);
+    if (op.placement.each.empty()) {
+      if (op.local) op.placement = {.pin = hosts.front().name, .needs = op.placement.needs};
+      continue;
+    }
+    const std::vector<OperatorIndex> groups = operators_on_each(deployment.plan, op.placement.each);
+    if (!process.members.contains(groups.front()) && !enlist(process, groups, placer_)) {
+      return fmt::format("no node can run all the operators with `each: {}`", op.placement.each);
+    }
+    const Names& members = process.members[index] = process.members.at(groups.front());
+    deployment.group_sizes[index] = static_cast<std::uint32_t>(members.size());
+    for (const std::string& member : members) {
+      const std::string obstacle = placer_.obstacle(op, member);
+      if (!obstacle.empty()) return fmt::format("{} belongs on each of its group's nodes, but {}", op.name, obstacle);
     }
   }
+  return "";
+}
+
+// Changes the process only if every operator has somewhere to run.
+Outcome Supervisor::place(StoredProcess& process) {
+  StoredProcess placed = process;
+  const std::string obstacle = find_nodes(placed, live_operators(placed.deployment.plan));
+  if (!obstacle.empty()) return Outcome::pending(obstacle);
   process = std::move(placed);
   repository_.put(process);
   return Outcome::done();
+}
+
+// The instances of one operator spread over the nodes, whatever their loads, unless it prefers one.
+NodeId Supervisor::first_host_for(const Deployment& deployment, OperatorIndex op) const {
+  const PlannedOperator& planned = deployment.plan.operators[op];
+  std::map<NodeId, std::uint32_t> siblings;
+  for (const Record& record : repository_.records_of(deployment.id, op)) ++siblings[record.host];
+  const std::vector<NodeInfo> hosts = placer_.hosts_for(planned);
+  const auto best = std::ranges::min_element(hosts, {}, [&](const NodeInfo& node) {
+    return std::pair(node.draining, node.name == planned.placement.prefer ? 0 : siblings[node.id]);
+  });
+  return best == hosts.end() ? NodeId::kNone : best->id;
+}
+
+// Sources last, so that they read nothing unless all the others run.
+Outcome Supervisor::start_added(const StoredProcess& process) {
+  std::vector<OperatorIndex> added = added_operators(process.deployment);
+  std::ranges::reverse(added);
+  std::ranges::stable_partition(
+      added, [&](OperatorIndex op) { return process.deployment.plan.operators[op].role != Role::kSource; });
+  for (const OperatorIndex op : added) {
+    Outcome outcome = start(process, op);
+    if (outcome.verdict == Verdict::kFailed) {
+      outcome.detail = fmt::format("could not start {} {}", process.deployment.plan.operators[op].name, outcome.detail);
+    }
+    if (outcome.verdict != Verdict::kDone) return outcome;
+  }
+  return Outcome::done();
+}
+
+Outcome Supervisor::roll_out(StoredProcess process) {
+  Deployment& deployment = process.deployment;
+  const Instant now = world_.clock.now();
+  const Instant began = stages_began_.try_emplace(deployment.id, now).first->second;
+  const bool preparing = deployment.rollout.stage == Stage::kPreparing;
+  Outcome outcome = preparing ? start_added(process)
+                              : await_stage(deployment, [this](const InstanceId& id) { return report_on(id); });
+  const bool is_overdue = preparing && now - began >= process.patience;
+  if (outcome.verdict == Verdict::kPending && !is_overdue) return outcome;
+
+  stages_began_.erase(deployment.id);
+  if (outcome.verdict == Verdict::kDone) {
+    enter_next_stage(deployment);
+    if (preparing) {
+      world_.console.log(Severity::kInfo, fmt::format("process {} goes over to version {}", process.name(),
+                                                      process.versions.back().number));
+    }
+  } else {
+    world_.console.log(Severity::kWarning,
+                       fmt::format("an update of {} is undone: {}", process.name(), outcome.detail));
+    undo_update(deployment);
+    process.versions.pop_back();
+    process.update.problem = outcome.detail;
+  }
+  const auto is_gone = [&](OperatorIndex op) { return deployment.plan.operators[op].life == Life::kGone; };
+  std::erase_if(process.members, [&](const auto& group) { return is_gone(group.first); });
+  std::erase_if(deployment.signals, [&](const Signal& signal) { return is_gone(signal.op); });
+  outcome = Outcome::pending(process.name() + " is being updated");
+  repository_.put(std::move(process));
+  return outcome;
+}
+
+InstanceReport Supervisor::report_on(const InstanceId& id) const {
+  const Record* record = lookup(repository_.records(), id);
+  if (record == nullptr) return {.id = id};
+  const InstanceReport* report = sessions_.report_on(*record);
+  return {.id = id, .vitals = sessions_.vitals_of(*record), .generation = report == nullptr ? 0 : report->generation};
 }
 
 Outcome Supervisor::start(const StoredProcess& process, OperatorIndex op) {
@@ -152,9 +242,8 @@ Outcome Supervisor::start(const StoredProcess& process, OperatorIndex op) {
       if (node == nullptr) return Outcome::pending(placer_.obstacle(planned, name));
       record.host = node->info.id;
     } else {
-      const std::vector<NodeInfo> hosts = placer_.hosts_for(planned);
-      if (hosts.empty()) return Outcome::pending(placer_.why_no_host(planned));
-      record.host = hosts.front().id;
+      record.host = first_host_for(deployment, op);
+      if (record.host == NodeId::kNone) return Outcome::pending(placer_.why_no_host(planned));
     }
     repository_.put(record);
   }
@@ -170,8 +259,7 @@ Outcome Supervisor::start(const StoredProcess& process, OperatorIndex op) {
 Outcome Supervisor::await(const Deployment& deployment, OperatorIndex op, bool (*ready)(InstanceState)) const {
   for (std::uint32_t index = 0; index < deployment.group_sizes[op]; ++index) {
     const InstanceId id{deployment.id, op, index};
-    const Record* record = lookup(repository_.records(), id);
-    const Vitals vitals = record == nullptr ? Vitals() : sessions_.vitals_of(*record);
+    const Vitals vitals = report_on(id).vitals;
     if (ready(vitals.state)) continue;
     return Outcome::pending(fmt::format("{} is {}{}{}", deployment.name_of(id), state_name(vitals.state),
                                         vitals.problem.empty() ? "" : ": ", vitals.problem));
@@ -202,7 +290,7 @@ void Supervisor::grow_groups(StoredProcess& process) {
 // If all are calm in two waves running, with the same totals, then all were calm at once, and nothing is under way.
 void Supervisor::settle(StoredProcess& process) {
   Deployment& deployment = process.deployment;
-  if (deployment.settled || !deployment.has_edges_on_demand()) return;
+  if (deployment.settled || !deployment.plan.has_edges_on_demand()) return;
   std::uint64_t rows = 0;
   for (const Record& record : repository_.records_of(deployment.id)) {
     const Vitals* drained = lookup(process.finished, record.id);
@@ -222,12 +310,10 @@ void Supervisor::settle(StoredProcess& process) {
 }
 
 void Supervisor::drop_taken_signals(StoredProcess& process) {
-  std::vector<Token>& taken = process.signals_taken;
   const auto dropped = std::erase_if(process.deployment.signals, [&](const Signal& signal) {
     const InstanceReport* report = sessions_.report_on(repository_.records().at({process.deployment.id, signal.op, 0}));
     if (report == nullptr || report->signalled < signal.number) return false;
-    if (taken.size() >= kRememberedSignals) taken.erase(taken.begin());
-    taken.push_back(signal.request);
+    process.remember(signal.request);
     return true;
   });
   if (dropped > 0) repository_.put(process);
@@ -240,7 +326,10 @@ void Supervisor::tend(const Deployment& deployment, Record record) {
     // A record that was never published has no replica to watch its host.
     const bool orphaned = record.replicas.empty() && !sessions_.may_be_up(record.host);
     const StoredNode* host = lookup(repository_.nodes(), record.host);
-    const bool evicted = host != nullptr && host->info.draining && record.move_to == NodeId::kNone;
+    const auto has_tag = [&](const std::string& tag) { return contains(host->info.tags, tag); };
+    const bool needs_changed = deployment.plan.generation > 0 && deployment.is_steady();
+    const bool evicted = host != nullptr && record.move_to == NodeId::kNone &&
+                         (host->info.draining || (needs_changed && !std::ranges::all_of(op.placement.needs, has_tag)));
     const NodeId other = orphaned || evicted ? placer_.new_host_for(op, record.host) : NodeId::kNone;
     if (other != NodeId::kNone) {
       record.move_to = other;
@@ -248,6 +337,7 @@ void Supervisor::tend(const Deployment& deployment, Record record) {
       return;
     }
   }
+  if (!deployment.is_steady()) return;  // One end of a new channel opens before the other.
   if (const InstanceReport* report = sessions_.report_on(record); report != nullptr && !report->unreachable.empty()) {
     for (const InstanceId& far_id : std::vector(report->unreachable)) mend_channel(deployment, record, far_id);
   }
@@ -285,6 +375,7 @@ void Supervisor::end(StoredProcess process, ProcessState state, const std::strin
   }
   process.last_status = std::move(status);
   steps_began_.erase(process.deployment.id);
+  stages_began_.erase(process.deployment.id);
   rows_in_last_wave_.erase(process.deployment.id);
   repository_.put(std::move(process));
 }
@@ -304,7 +395,9 @@ ProcessStatus Supervisor::status_of(const StoredProcess& process) const {
     for (const NodeId replica : record.replicas) {
       if (replica != record.host) instance.backups.push_back(repository_.name_of(replica));
     }
-    if (instance.vitals.state == InstanceState::kFailed && status.state == ProcessState::kRunning) {
+    const std::optional<Plan>& before = process.deployment.rollout.before;
+    const bool is_on_trial = before && record.id.op >= before->operators.size();
+    if (instance.vitals.state == InstanceState::kFailed && status.state == ProcessState::kRunning && !is_on_trial) {
       status.state = ProcessState::kFailed;
       status.problem = fmt::format("{} on node {}: {}", op.name, instance.node, instance.vitals.problem);
     }

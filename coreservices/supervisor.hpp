@@ -20,11 +20,17 @@ class Supervisor {
   ProcessStatus status_of(const StoredProcess& process) const;
   // Whether each instance of the operator is `ready`; if not, what the first other one is doing.
   Outcome await(const Deployment& deployment, OperatorIndex op, bool (*ready)(InstanceState)) const;
+  InstanceReport report_on(const InstanceId& id) const;
+  // Finds the nodes for those of the operators that need particular ones. It says why if one has nowhere to run.
+  std::string find_nodes(StoredProcess& process, const std::vector<OperatorIndex>& operators) const;
 
  private:
   std::vector<WorkflowStep> activation_of(StoredProcess& process);
   std::vector<WorkflowStep> stop_of(StoredProcess& process);
   Outcome place(StoredProcess& process);
+  Outcome roll_out(StoredProcess process);
+  Outcome start_added(const StoredProcess& process);
+  NodeId first_host_for(const Deployment& deployment, OperatorIndex op) const;
   Outcome start(const StoredProcess& process, OperatorIndex op);
   Outcome drain(StoredProcess& process, OperatorIndex op);
   void retire(DeploymentId id, OperatorIndex op);
@@ -39,6 +45,7 @@ class Supervisor {
   const Sessions& sessions_;
   const Placer& placer_;
   std::map<DeploymentId, Instant> steps_began_;
+  std::map<DeploymentId, Instant> stages_began_;
   std::map<DeploymentId, std::uint64_t> rows_in_last_wave_;
 };
 

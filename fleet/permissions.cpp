@@ -74,7 +74,7 @@ bool may_ask(const Bearer& from, const Question& question, const Repository& rep
       Overloaded{[&](const Swap& swap) { return from.is_layer() && may_swap(from.node, swap, repository); },
                  [&](const FindCandidates&) { return from.is_layer(); },
                  [&](const GetStatus&) { return from.certificate.has_value(); },
-                 [&](const GetDeployment&) { return may_watch; },
+                 [&](const GetDeployment&) { return may_watch; }, [&](const GetVersions&) { return may_watch; },
                  [&](const Order& order) {
                    return from.is(KeyRole::kAdmin) || (may_watch && is_any<Wait>(order.command)) ||
                           (from.is_layer() && has_step_for(from.node, order.command, repository));
@@ -89,8 +89,10 @@ bool may_ask(const Bearer& from, const SiteQuestion& question) {
 
 bool may_tell_layer(const Bearer& from, const Unframed& message) {
   if (from.is_layer()) return true;
-  return (from.is(KeyRole::kViewer) || from.is(KeyRole::kAdmin)) &&
-         is_any<TapRequest, EdgeTapRequest, Inspect>(read_peer_message(message));
+  if (!from.is(KeyRole::kViewer) && !from.is(KeyRole::kAdmin)) return false;
+  const PeerMessage decoded = read_peer_message(message);
+  return is_any<TapRequest, EdgeTapRequest, Inspect>(decoded) ||
+         (from.is(KeyRole::kAdmin) && is_any<Freeze, StateOffer, CopyPart>(decoded));
 }
 
 Outcome refusal_for(const Bearer& from) {

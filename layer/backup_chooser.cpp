@@ -23,16 +23,31 @@ bool BackupChooser::is_draining(NodeId node) const {
   return info != nullptr && info->draining;
 }
 
-// The present backups first, then the spares, and last the backups that should go.
+std::string BackupChooser::zone_of(NodeId node) const {
+  const NodeInfo* info = services_.directory.node(node);
+  return info == nullptr ? "" : info->zone;
+}
+
+bool BackupChooser::are_all_in_own_zone() const {
+  const std::string own = zone_of(services_.self);
+  return !own.empty() &&
+         std::ranges::all_of(backups_, [&](const auto& backup) { return zone_of(backup.first) == own; });
+}
+
+// By zone, and otherwise the present backups before the spares. Last come the backups that should go.
 std::vector<NodeId> BackupChooser::rank(const Candidates& candidates) const {
-  std::vector<NodeId> ranked;
-  std::vector<NodeId> last;
-  for (const NodeId node : backups())
-    (is_draining(node) || replicator_.is_stalled(node) ? last : ranked).push_back(node);
-  for (const NodeInfo& node : candidates.backups) {
-    if (node.id != services_.self && !backups_.contains(node.id)) ranked.push_back(node.id);
+  std::vector<NodeInfo> nodes;
+  std::vector<NodeInfo> last;
+  for (const NodeId node : backups()) {
+    (is_draining(node) || replicator_.is_stalled(node) ? last : nodes).push_back({.id = node, .zone = zone_of(node)});
   }
-  ranked.insert(ranked.end(), last.begin(), last.end());
+  for (const NodeInfo& node : candidates.backups) {
+    if (node.id != services_.self && !backups_.contains(node.id)) nodes.push_back(node);
+  }
+  spread_over_zones(nodes, zone_of(services_.self));
+  nodes.insert(nodes.end(), last.begin(), last.end());
+  std::vector<NodeId> ranked(nodes.size());
+  std::ranges::transform(nodes, ranked.begin(), &NodeInfo::id);
   return ranked;
 }
 
@@ -60,7 +75,9 @@ std::optional<std::vector<NodeId>> BackupChooser::choose(const Record& record) {
   if (!findings) return std::nullopt;
   scout_.reset();
   next_round_ = now + reliability_.failure_timeout / 8;
-  const std::size_t had = record.replicas.empty() ? reliability_.backups : record.replicas.size() - 1;
+  const std::size_t had = record.replicas.empty()
+                              ? reliability_.backups
+                              : std::min<std::size_t>(record.replicas.size() - 1, reliability_.backups);
   if (findings->answered.size() < had && !may_shrink(*findings)) {
     alarm_.at(next_round_);
     return std::nullopt;
@@ -71,7 +88,7 @@ std::optional<std::vector<NodeId>> BackupChooser::choose(const Record& record) {
 
 std::optional<std::vector<NodeId>> BackupChooser::improve(const Record& record) {
   bool failing = false;
-  bool wanting = backups_.size() < reliability_.backups;
+  bool wanting = backups_.size() < reliability_.backups || (!backups_.empty() && are_all_in_own_zone());
   for (auto& [node, watch] : backups_) {
     failing |= watch.is_suspect() || replicator_.is_stalled(node);
     wanting |= is_draining(node);

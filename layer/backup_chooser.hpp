@@ -29,6 +29,8 @@ class BackupChooser {
   std::vector<NodeId> rank(const Candidates& candidates) const;
   bool may_shrink(const Scout::Findings& findings);
   bool is_draining(NodeId node) const;
+  std::string zone_of(NodeId node) const;
+  bool are_all_in_own_zone() const;
 
   Services& services_;
   InstanceId id_;

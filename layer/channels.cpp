@@ -55,7 +55,7 @@ void Channels::open_outlet(ChannelKey key, Retention retention, bool ended) {
                             .owner = wiring_.id(),
                             .self = services_.self,
                             .term = term_,
-                            .reliability = wiring_.reliability(),
+                            .reliability = reliability_of(key.edge),
                             .feedback = wiring_.edge(key.edge).feedback,
                             .ended = ended,
                             .on_demand = wiring_.is_on_demand(key.edge)};
@@ -72,8 +72,38 @@ void Channels::open_outlet(ChannelKey key, Retention retention, bool ended) {
   }
 }
 
+Reliability Channels::reliability_of(EdgeIndex output) const {
+  Reliability reliability = wiring_.reliability();
+  if (wiring_.edge(output).carries_state()) reliability.when_full = WhenFull::kBlock;
+  return reliability;
+}
+
+void Channels::rewire(const std::vector<std::uint32_t>& group_sizes) {
+  std::erase_if(inlets_, [this](const auto& inlet) { return !wiring_.has_edge(inlet.first.edge); });
+  std::erase_if(outlets_, [this](const auto& outlet) {
+    if (wiring_.has_edge(outlet.first.edge)) return false;
+    strained_.erase(outlet.first);
+    undurable_.erase(outlet.first);
+    closed_.push_back(outlet.first);
+    return true;
+  });
+  for (auto& [key, outlet] : outlets_) {
+    outlet.set_reliability(reliability_of(key.edge));
+    review(key, outlet);
+  }
+  group_sizes_ = wiring_.neighbours(group_sizes_, group_sizes);
+  for (const auto& [op, size] : group_sizes_) open_channels(op, 0, size);
+}
+
+void Channels::make_durable(ChannelKey input, Position position) {
+  if (Inlet* inlet = lookup(inlets_, input)) inlet->make_durable(position);
+}
+
 void Channels::grow(OperatorIndex op, std::uint32_t size) {
-  const std::uint32_t before = std::exchange(group_sizes_.at(op), size);
+  open_channels(op, std::exchange(group_sizes_.at(op), size), size);
+}
+
+void Channels::open_channels(OperatorIndex op, std::uint32_t before, std::uint32_t size) {
   for (const EdgeIndex edge : wiring_.edges_in()) {
     if (wiring_.edge(edge).from != op) continue;
     for (const ChannelKey key : wiring_.channels_gained(edge, before, size)) open_inlet(key);
@@ -112,9 +142,10 @@ void Channels::on_want(NodeId from, const Want& want) {
 }
 
 void Channels::release(ChannelKey output, Packet packet, Extent through) {
-  Outlet& outlet = outlets_.at(output);
-  outlet.release(std::move(packet), through);
-  review(output, outlet);
+  Outlet* outlet = lookup(outlets_, output);
+  if (outlet == nullptr) return;  // A replay has run ahead to the step that closes it.
+  outlet->release(std::move(packet), through);
+  review(output, *outlet);
 }
 
 void Channels::review(ChannelKey key, const Outlet& outlet) {
@@ -170,6 +201,10 @@ bool Channels::has_runaway_cycle() const {
   const std::uint64_t limit = std::max(wiring_.reliability().buffer_limit, kRunawayBytes);
   return any_strained(
       [limit](const Outlet& outlet) { return outlet.is_feedback() && outlet.retention().bytes() > limit; });
+}
+
+bool Channels::has_undurable_leaver() const {
+  return std::ranges::any_of(undurable_, [this](ChannelKey key) { return wiring_.edge(key.edge).life != Life::kLive; });
 }
 
 std::uint64_t Channels::retained_bytes() const {

@@ -30,6 +30,12 @@ class Channels {
   void open_outlet(ChannelKey key);
   // Opens the channels to the instances that a neighbouring group has gained.
   void grow(OperatorIndex op, std::uint32_t size);
+  // After the wiring has changed: opens its new channels, and closes those that are gone.
+  void rewire(const std::vector<std::uint32_t>& group_sizes);
+  // The outputs that were closed since the last call. What they retained is still on disk.
+  std::vector<ChannelKey> take_closed() { return std::exchange(closed_, {}); }
+  // Says nothing of an input that is closed.
+  void make_durable(ChannelKey input, Position position);
   const std::map<OperatorIndex, std::uint32_t>& group_sizes() const { return group_sizes_; }
   // Returns the inputs that come from it.
   std::vector<ChannelKey> locate(const Record& neighbour);
@@ -41,6 +47,8 @@ class Channels {
   bool starves_a_replay() const;
   bool has_caught_up() const;
   const std::set<ChannelKey>& undurable() const { return undurable_; }
+  // Of an edge that is leaving.
+  bool has_undurable_leaver() const;
   std::uint64_t retained_bytes() const;
   EdgeGauge gauge(EdgeIndex output) const;
   // A feedback edge never blocks, so a cycle that multiplies its rows has to be stopped another way.
@@ -49,6 +57,8 @@ class Channels {
 
  private:
   void open_outlet(ChannelKey key, Retention retention, bool ended);
+  void open_channels(OperatorIndex op, std::uint32_t before, std::uint32_t size);
+  Reliability reliability_of(EdgeIndex output) const;
   InstanceId sender_of(ChannelKey key) const;
   InstanceId receiver_of(ChannelKey key) const;
   template <class Test>
@@ -63,6 +73,7 @@ class Channels {
   std::map<ChannelKey, Outlet> outlets_;
   std::set<ChannelKey> strained_;
   std::set<ChannelKey> undurable_;
+  std::vector<ChannelKey> closed_;
   Condition condition_ = Condition::kHeldUp;
 };
 

@@ -72,7 +72,7 @@ void Checkpointer::begin(Snapshot snapshot, std::uint64_t bytes, bool hurry) {
   if (reliability.checkpointing == Checkpointing::kUncoordinated) wait = Duration::zero();
   deadline_ = now + wait;
   for (const auto& [key, output] : snapshot.progress.outputs) {
-    channels_.outlets().at(key).ask(output.produced.number, deadline_);
+    if (Outlet* outlet = lookup(channels_.outlets(), key)) outlet->ask(output.produced.number, deadline_);
   }
   // It has still asked, as only that repeats an acknowledgement that was lost.
   if (!wiring_.is_protected()) return;
@@ -81,6 +81,12 @@ void Checkpointer::begin(Snapshot snapshot, std::uint64_t bytes, bool hurry) {
   in_progress_ = true;
   began_at_ = now;
   waiting_ = std::move(snapshot);
+}
+
+void Checkpointer::hurry() {
+  if (!waiting_) return;
+  deadline_ = std::min(deadline_, services_.world.clock.now() + kHurriedWait);
+  alarm_.at(deadline_);
 }
 
 bool Checkpointer::receivers_have_answered(const Progress& progress) const {
@@ -106,15 +112,18 @@ void Checkpointer::advance(std::uint64_t released_steps) {
 void Checkpointer::store(Snapshot snapshot) {
   Transaction change;
   std::map<ChannelKey, Floor> floors;
+  for (const ChannelKey closed : channels_.take_closed()) {
+    erase_segments(closed, std::numeric_limits<std::uint64_t>::max(), change);
+  }
   for (const auto& [key, output] : snapshot.progress.outputs) {
-    Retention& retention = channels_.outlets().at(key).retention();
-    retention.store(output.produced.number, change);
-    floors[key] = retention.floor();
+    Outlet* outlet = lookup(channels_.outlets(), key);
+    if (outlet != nullptr) outlet->retention().store(output.produced.number, change);
+    floors[key] = outlet != nullptr ? outlet->retention().floor() : Floor{.durable = output.produced.number};
   }
   Task committed = lifetime_.guard([this, inputs = snapshot.progress.inputs, bytes_before = bytes_so_far_] {
     in_progress_ = false;
     note_committed(bytes_before);
-    for (const auto& [key, input] : inputs) channels_.inlets().at(key).make_durable(input.position);
+    for (const auto& [key, input] : inputs) channels_.make_durable(key, input.position);
     for (auto& [key, outlet] : channels_.outlets()) {
       if (outlet.retention().bytes_in_memory() > wiring_.reliability().buffer_memory) outlet.retention().evict_stored();
     }

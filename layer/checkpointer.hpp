@@ -20,6 +20,8 @@ class Checkpointer {
   // leaving or blocked. `settling` says that its process ends once all is durable.
   bool wants_snapshot(const Progress& progress, std::uint64_t bytes, bool urgent, bool settling);
   void begin(Snapshot snapshot, std::uint64_t bytes, bool hurry);
+  // The checkpoint that is under way stops waiting for the receivers soon.
+  void hurry();
   // `released_steps` have their output in the channels.
   void advance(std::uint64_t released_steps);
 

@@ -13,6 +13,7 @@ constexpr char kJournal = 'j';
 constexpr char kMainState = 'm';
 constexpr char kRestores = 'n';
 constexpr char kStatePart = 'p';
+constexpr char kPlan = 'w';
 constexpr char kPackets = 'z';
 
 // Big-endian, so that keys sort as their numbers do.
@@ -44,6 +45,8 @@ void read_entry(std::string_view key, const Bytes& value, Copy& copy) {
     case kStatePart:
       copy.state.parts[decode<std::uint32_t>(key.substr(1))] = value;
       return;
+    case kPlan:
+      return decode_into(value, copy.plan);
     default:
       Reader::require(key.starts_with(kPackets), "a copy has a key of an unknown kind");
   }
@@ -66,6 +69,7 @@ std::uint64_t write_checkpoint(Snapshot snapshot, std::map<ChannelKey, Floor> fl
   out.erase.push_back(numbered_through({kJournal}, snapshot.progress.steps));
   if (snapshot.all_parts) out.erase.push_back(keys_under({kStatePart}));
   out.put.emplace_back(Bytes{kMainState}, std::move(snapshot.state.main));
+  if (snapshot.plan) out.put.emplace_back(Bytes{kPlan}, encode(snapshot.plan));
   for (auto& [group, part] : snapshot.state.parts) {
     if (!part.empty()) {
       out.put.emplace_back(storage_key(kStatePart, group), std::move(part));
@@ -77,6 +81,12 @@ std::uint64_t write_checkpoint(Snapshot snapshot, std::map<ChannelKey, Floor> fl
   head.bytes_so_far += bytes_in(out) + encode(head).size();
   out.put.emplace_back(Bytes{kHead}, encode(head));
   return head.bytes_so_far;
+}
+
+void replace_head(const CheckpointHead& head, KeyValues& stored) {
+  for (auto& [key, value] : stored) {
+    if (key == Bytes{kHead}) value = encode(head);
+  }
 }
 
 Transaction journal_change(const std::vector<JournalEntry>& entries, std::uint64_t steps_after) {

@@ -41,6 +41,7 @@ struct CheckpointHead {
 struct Copy {
   CheckpointHead head;
   SavedState state;
+  std::optional<Plan> plan;  // That of the checkpoint, unless it is the deployment's first.
   std::map<ChannelKey, std::deque<Segment>> segments;
   std::deque<JournalEntry> journal;
   std::uint64_t acted_steps = 0;  // A sink's first steps, which are known to have had their effect.
@@ -55,6 +56,8 @@ Copy read_copy(const KeyValues& stored);
 // `bytes_so_far`, which also counts what the transaction held already.
 std::uint64_t write_checkpoint(Snapshot snapshot, std::map<ChannelKey, Floor> floors, std::uint64_t bytes_before,
                                Transaction& out);
+// Puts another head into a stored copy.
+void replace_head(const CheckpointHead& head, KeyValues& stored);
 Transaction journal_change(const std::vector<JournalEntry>& entries, std::uint64_t steps_after);
 Transaction acted_change(std::uint64_t steps);
 Transaction restores_change(std::uint64_t restores);

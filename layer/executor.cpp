@@ -25,6 +25,16 @@ std::optional<SavedState> take_monitor_state(StateParts& parts) {
   return monitor;
 }
 
+std::unique_ptr<InputMonitor> monitor_for(const Wiring& wiring) {
+  return wiring.has_monitor() ? std::make_unique<InputMonitor>(wiring.op().expectations) : nullptr;
+}
+
+// An input that has brought the mark of a live update is not the last: the update may open others.
+bool awaits_update(const Progress& progress) {
+  return std::ranges::any_of(progress.inputs,
+                             [&](const auto& input) { return input.second.generation > progress.generation; });
+}
+
 // Time goes on without an idle input, as without a lost one, so to the operator it is silent.
 bool is_silent_while_idle(const Wiring& wiring, const Edge& edge) {
   return !edge.bypass_of && edge.from_port != kPresencePort && !outwaits_absence(wiring, edge);
@@ -37,21 +47,19 @@ Executor::Executor(Wiring wiring, std::uint32_t incarnation, OperatorFactory cre
 
 Snapshot Executor::begin(const Deployment& deployment, Token reset, std::uint64_t seed) {
   progress_ = {.random = Random(seed), .reset = reset};
-  for (const Edge& edge : deployment.plan.edges) {
-    if (edge.to == wiring_.id().op) grow(edge.from, deployment.group_sizes[edge.from]);
-    if (edge.from == wiring_.id().op) grow(edge.to, deployment.group_sizes[edge.to]);
-  }
-  return {progress_, blank(incarnation_ == 0 ? Beginning::kNewRun : Beginning::kAfterReset), true};
+  rewire(deployment.group_sizes);
+  return {progress_, blank(incarnation_ == 0 ? Beginning::kNewRun : Beginning::kAfterReset), true,
+          wiring_.plan().generation > 0 ? std::optional(wiring_.plan()) : std::nullopt};
 }
 
 SavedState Executor::blank(Beginning why) const {
-  const std::unique_ptr<Operator> fresh = create_();
+  const std::unique_ptr<Operator> fresh = create_(wiring_);
   fresh->begin(why);
   return fresh->save();
 }
 
 void Executor::install(const SavedState& state) {
-  op_ = create_();
+  op_ = create_(wiring_);
   source_ = dynamic_cast<Source*>(op_.get());
   agent_ = dynamic_cast<Agent*>(op_.get());
   connected_ = false;
@@ -60,23 +68,26 @@ void Executor::install(const SavedState& state) {
     throw Error("its class does not have the role that the process was checked with");
   }
   op_->load(state);
-  if (wiring_.has_monitor()) monitor_ = std::make_unique<InputMonitor>(wiring_.op().expectations);
 }
 
-void Executor::restore(Progress progress, SavedState state, std::uint64_t acted_steps) {
+void Executor::restore(Wiring wiring, Progress progress, SavedState state, std::uint64_t acted_steps) {
+  wiring_ = std::move(wiring);
   progress_ = std::move(progress);
   event_time_.recount(progress_);
   acted_steps_ = acted_steps;
   const std::optional<SavedState> monitored = take_monitor_state(state.parts);
   install(state);
+  monitor_ = monitor_for(wiring_);
   if (monitor_ && monitored) monitor_->load(*monitored);
 }
 
 Snapshot Executor::snapshot() {
   Snapshot snapshot{progress_, op_->save(), parts_after_reset_.has_value()};
   if (monitor_) add_monitor_state(monitor_->save(), snapshot.state.parts);
+  snapshot.state.parts.merge(std::exchange(parts_from_update_, {}));
   if (parts_after_reset_) snapshot.state.parts.merge(*parts_after_reset_);
   parts_after_reset_.reset();
+  if (std::exchange(plan_changed_, false)) snapshot.plan = wiring_.plan();
   return snapshot;
 }
 
@@ -145,7 +156,12 @@ void Executor::apply(const Step& step, Effects& effects) {
   ++progress_.steps;
   std::visit([&](const auto& kind) { apply(kind, context); }, step);
   if (!progress_.ended) conclude(context);
-  context.close(progress_.watermark == kNoWatermark ? kNoWatermark : op_->output_watermark(progress_.watermark));
+  const Timestamp watermark =
+      progress_.watermark == kNoWatermark ? kNoWatermark : op_->output_watermark(progress_.watermark);
+  // All that a leaving operator puts out is of the old plan.
+  const bool has_new_outputs = std::holds_alternative<Updated>(step) || std::holds_alternative<GroupGrown>(step);
+  if (wiring_.is_leaving() ? progress_.ended : has_new_outputs) context.mark_generation(watermark);
+  context.close(watermark);
 }
 
 void Executor::conclude(StepContext& context) {
@@ -153,8 +169,9 @@ void Executor::conclude(StepContext& context) {
     if (monitor_) monitor_->on_watermark(progress_.watermark, context);
     op_->on_watermark(progress_.watermark, context);
   }
-  progress_.input_over =
-      progress_.input_over || (wiring_.edges_in().empty() ? context.finished() : event_time_.follow_ends(progress_));
+  progress_.input_over = progress_.input_over ||
+                         (wiring_.edges_in().empty() ? context.finished()
+                                                     : event_time_.follow_ends(progress_) && !awaits_update(progress_));
   if (!progress_.input_over || !is_idle()) return;
   if (monitor_) monitor_->on_end(context);
   op_->on_end(context);
@@ -174,6 +191,12 @@ void Executor::apply(const Delivery& delivery, StepContext& context) {
   input.position.number = packet.number;
   input.rows += packet.rows.rows();
   input.mark = packet.mark;
+  input.generation = packet.generation;
+  if (wiring_.edge(delivery.input.edge).carries_state()) {
+    if (is_inheriting()) inheritance_.add(delivery.input.far, packet.rows);
+    if (packet.end) apply(InputChanged{.input = delivery.input, .status = InputStatus::kEnded}, context);
+    return;
+  }
   const bool tells_idleness = input.idle != packet.idle && !progress_.ended && input.status == InputStatus::kBack &&
                               is_silent_while_idle(wiring_, wiring_.edge(delivery.input.edge));
   event_time_.change(delivery.input, input, [&] {
@@ -215,7 +238,10 @@ void Executor::apply(const TimerFired& fired, StepContext& context) {
 
 void Executor::apply(const Gap& gap, StepContext& context) {
   InputProgress& input = progress_.inputs.at(gap.input);
-  if (std::exchange(input.position.number, gap.through) < gap.through) ++progress_.gaps;
+  if (std::exchange(input.position.number, gap.through) < gap.through) {
+    ++progress_.gaps;
+    if (wiring_.edge(gap.input.edge).carries_state()) inheritance_.give_up(gap.input.far);
+  }
   if (gap.dropped_rows > input.rows) {
     progress_.rows.dropped += gap.dropped_rows - std::exchange(input.rows, gap.dropped_rows);
     context.warn("a sender whose buffer was full has dropped rows, which are counted");
@@ -225,6 +251,7 @@ void Executor::apply(const Gap& gap, StepContext& context) {
 
 void Executor::apply(const SenderReplaced& replaced, StepContext& /*context*/) {
   InputProgress& input = progress_.inputs.at(replaced.input);
+  if (wiring_.edge(replaced.input.edge).carries_state()) inheritance_.start_over(replaced.input.far);
   const bool reopens = input.ended() && !wiring_.is_on_demand(replaced.input.edge);
   event_time_.change(replaced.input, input, [&] {
     input = {.position = {replaced.incarnation, 0},
@@ -251,7 +278,7 @@ void Executor::grow(OperatorIndex op, std::uint32_t size) {
   for (const EdgeIndex edge : wiring_.edges_out()) {
     if (wiring_.edge(edge).to != op) continue;
     for (const ChannelKey key : wiring_.channels_gained(edge, before, size)) {
-      progress_.outputs[key].idle = wiring_.edge(edge).bypass_of.has_value();
+      progress_.outputs.try_emplace(key, OutputProgress{.idle = wiring_.edge(edge).bypass_of.has_value()});
     }
   }
 }
@@ -278,6 +305,8 @@ void Executor::apply(const SourceStopped& /*stopped*/, StepContext& context) { c
 void Executor::apply(const StateGivenUp& reset, StepContext& /*context*/) {
   if (wiring_.op().is_sink()) op_->save();  // Flushes what it has written.
   install(reset.blank);
+  monitor_ = monitor_for(wiring_);
+  parts_from_update_.clear();
   parts_after_reset_ = reset.blank.parts;
   progress_.timers.clear();
   progress_.reset = reset.request;
@@ -288,6 +317,8 @@ void Executor::apply(const InputChanged& changed, StepContext& context) {
   event_time_.change(changed.input, input, [&] { input.status = changed.status; });
   if (progress_.ended) return;
   const Edge& edge = wiring_.edge(changed.input.edge);
+  if (edge.carries_state()) return inherit();
+  if (changed.status == InputStatus::kEnded && is_replaced_by_namesake(edge)) return;
   InputChange change{name_of(changed.input), changed.status, changed.at, changed.node};
   if (monitor_) {
     monitor_->on_input_changed(change, context);
@@ -319,6 +350,73 @@ void Executor::apply(const Signal& signal, StepContext& context) {
   } else {
     op_->on_signal(signal.values, context);
   }
+}
+
+// To the operator, the new instances of a sender are the same input.
+bool Executor::is_replaced_by_namesake(const Edge& input) const {
+  const std::vector<PlannedOperator>& operators = wiring_.plan().operators;
+  return input.life == Life::kLeaving && std::ranges::any_of(wiring_.edges_in(), [&](EdgeIndex index) {
+           const Edge& other = wiring_.edge(index);
+           return other.life == Life::kLive && other.to_port == input.to_port &&
+                  operators[other.from].name == operators[input.from].name;
+         });
+}
+
+void Executor::apply(const Updated& updated, StepContext& context) {
+  const Wiring before = std::exchange(wiring_, wiring_.under(updated.plan));
+  progress_.generation = updated.plan.generation;
+  plan_changed_ = true;
+  rewire(updated.group_sizes);
+  if (progress_.ended) return;
+  retune(before);
+  if (wiring_.has_heir()) {
+    bequeath(wiring_, progress_, op_->save_all(), context);
+    progress_.input_over = progress_.ended = true;
+    progress_.timers.clear();
+  } else if (wiring_.is_leaving() && wiring_.edges_in().empty()) {
+    context.finish();
+  }
+}
+
+void Executor::rewire(const std::vector<std::uint32_t>& group_sizes) {
+  const auto is_gone = [this](const auto& channel) { return !wiring_.has_edge(channel.first.edge); };
+  std::erase_if(progress_.inputs, is_gone);
+  std::erase_if(progress_.outputs, is_gone);
+  for (auto& [key, output] : progress_.outputs)
+    output.diverted = output.diverted && !wiring_.bypasses_of(key.edge).empty();
+  for (const auto& [op, size] : wiring_.neighbours(std::exchange(progress_.group_sizes, {}), group_sizes))
+    grow(op, size);
+  event_time_.recount(progress_);
+}
+
+void Executor::retune(const Wiring& before) {
+  if (wiring_.op().with != before.op().with) {
+    SavedState state = op_->save_all();
+    install(state);
+    // The new operator takes them for saved.
+    state.parts.merge(parts_from_update_);
+    parts_from_update_ = std::move(state.parts);
+  }
+  if (wiring_.has_monitor() == before.has_monitor() &&
+      encode(wiring_.op().expectations) == encode(before.op().expectations)) {
+    return;
+  }
+  monitor_ = monitor_for(wiring_);
+  for (std::uint32_t part = 0; part <= kKeyGroups; ++part) parts_from_update_[kMonitorParts + part].clear();
+}
+
+void Executor::inherit() {
+  const auto is_awaited = [this](const auto& input) {
+    return wiring_.edge(input.first.edge).carries_state() && !input.second.ended();
+  };
+  if (progress_.inherited || std::ranges::any_of(progress_.inputs, is_awaited)) return;
+  progress_.inherited = true;
+  std::unique_ptr<Operator> heir = create_(wiring_);
+  const std::optional<Timestamp> watermark = inheritance_.hand_to(*heir, [this] { return create_(wiring_); });
+  if (!watermark) return;
+  op_ = std::move(heir);
+  progress_.watermark = *watermark;
+  parts_after_reset_.emplace();
 }
 
 }  // namespace bennu

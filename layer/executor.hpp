@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "layer/event_time.hpp"
+#include "layer/inheritance.hpp"
 #include "layer/step_context.hpp"
 #include "operators/api/input_monitor.hpp"
 
@@ -15,7 +16,7 @@ namespace bennu {
 constexpr std::uint64_t kJobBytes = 1 * kMiB;
 constexpr std::size_t kJobSteps = 256;
 
-using OperatorFactory = std::function<std::unique_ptr<Operator>()>;
+using OperatorFactory = std::function<std::unique_ptr<Operator>(const Wiring&)>;
 
 // The deterministic part of an instance: it applies steps to the operator. It runs on workers, one job at a time, and
 // the node's thread looks at it only between jobs. The operator's exceptions pass through.
@@ -27,7 +28,7 @@ class Executor {
   Snapshot begin(const Deployment& deployment, Token reset, std::uint64_t seed);
   // The state of an operator that starts over.
   SavedState blank(Beginning why) const;
-  void restore(Progress progress, SavedState state, std::uint64_t acted_steps);
+  void restore(Wiring wiring, Progress progress, SavedState state, std::uint64_t acted_steps);
 
   // Stops early at a setback.
   Effects run(const std::vector<Step>& steps);
@@ -38,6 +39,8 @@ class Executor {
 
   const Progress& progress() const { return progress_; }
   bool has_all_ended() const { return progress_.ended && !event_time_.has_open_input(); }
+  // What it has got so far is in no snapshot, so none may be taken.
+  bool is_inheriting() const { return wiring_.is_heir() && !progress_.inherited; }
   bool is_idle() const { return agent_ == nullptr || agent_->is_idle(); }
   bool takes_rows() const { return agent_ == nullptr || agent_->has_room(); }
   bool awaits_commit() const { return connected_ && source_->awaits_commit(); }
@@ -60,6 +63,11 @@ class Executor {
   void apply(const Signal& signal, StepContext& context);
   void apply(const InputOpened& opened, StepContext& context);
   void apply(const Settled& settled, StepContext& context);
+  void apply(const Updated& updated, StepContext& context);
+  void retune(const Wiring& before);
+  void rewire(const std::vector<std::uint32_t>& group_sizes);
+  void inherit();
+  bool is_replaced_by_namesake(const Edge& input) const;
   Progress progress_before(const Step& step);
   void conclude(StepContext& context);
   void grow(OperatorIndex op, std::uint32_t size);
@@ -81,7 +89,12 @@ class Executor {
   bool connected_ = false;
   std::uint64_t readings_ = 0;
   std::uint64_t readings_before_connect_ = 0;
-  std::optional<StateParts> parts_after_reset_;  // Until the next snapshot.
+  Inheritance inheritance_;
+
+  // Until the next snapshot.
+  std::optional<StateParts> parts_after_reset_;
+  StateParts parts_from_update_;
+  bool plan_changed_ = false;
 };
 
 }  // namespace bennu

@@ -12,7 +12,9 @@ class HostWatch {
  public:
   HostWatch(Services& services, const Record& record, Duration failure_timeout);
 
-  NodeId host() const { return host_; }
+  bool is_on(NodeId host, Duration failure_timeout) const {
+    return host == host_ && failure_timeout == failure_timeout_;
+  }
 
  private:
   void advance();

@@ -40,6 +40,7 @@ class Inlet {
   const Probe& floor() const { return floor_; }
 
   Position consumed() const { return consumed_; }
+  Position durable() const { return durable_; }
   void advance_to(Position position);
   void make_durable(Position position);
   // A replay cannot go on without the next packet.

@@ -55,12 +55,23 @@ std::optional<InputChanged> InputWatch::look() {
   return std::nullopt;
 }
 
+// The sender opens its end of a new channel only when the mark of the live update reaches it.
+bool InputWatch::may_be_unopened() const {
+  if (inlet_.is_greeted() || inlet_.consumed().number > 0) return false;
+  const auto deployment = services_.directory.deployment(wiring_.id().deployment);
+  return deployment != nullptr && !deployment->is_steady() && key_.edge >= deployment->rollout.first_new_edge;
+}
+
 bool InputWatch::is_lost(Instant now) {
   const NodeId node = inlet_.sender_node();
   // It has not been activated yet; or all runs in one program, where nothing is lost by itself.
   if (node == NodeId::kNone || services_.options.core_addresses.empty()) return false;
   const Edge& edge = wiring_.edge(key_.edge);
   const PlannedOperator& sender = wiring_.plan().operators[edge.from];
+  if (may_be_unopened()) {
+    alarm_.at(now + sender.reliability.failure_timeout);
+    return false;
+  }
   if (std::exchange(watched_, node) != node) {
     watch_ = node == services_.self
                  ? nullptr

@@ -27,6 +27,7 @@ class InputWatch {
   bool is_held_up() const;
 
  private:
+  bool may_be_unopened() const;
   bool is_lost(Instant now);
   bool is_silent(Instant now);
   InputChanged change_to(InputStatus status) const;

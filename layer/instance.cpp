@@ -45,6 +45,7 @@ Instance::Instance(Services& services, Wiring wiring, Term term, Replicator& rep
       poller_(services, wiring_, alarm_),
       released_steps_(copy.head.progress.steps),
       released_signal_(copy.head.progress.signalled),
+      released_generation_(copy.head.progress.generation),
       next_shown_row_(wiring_.op().is_sink() ? copy.head.progress.rows.in : copy.head.progress.rows.out),
       acted_steps_(copy.acted_steps),
       vitals_{.state = InstanceState::kReplaying, .restores = copy.restores},
@@ -72,6 +73,7 @@ void Instance::locate(const Record& neighbour) {
 void Instance::set_paused(bool paused) {
   if (std::exchange(paused_, paused) == paused) return;
   at_rest_ = false;
+  if (paused) checkpointer_.hurry();
   wake();
 }
 
@@ -97,6 +99,7 @@ void Instance::advance() {
   }
   tell_condition();
   note_state();
+  note_generation();
   if (wiring_.must_settle()) note_calm();
 }
 
@@ -116,6 +119,7 @@ void Instance::release() {
     released_steps_ = held_.front().steps;
     released_readings_ += held_.front().readings;
     if (held_.front().readings > 0 && awaits_commit_) poller_.make_due();
+    if (std::exchange(released_generation_, held_.front().generation) != released_generation_) poller_.make_due();
     if (std::exchange(released_signal_, held_.front().signalled) != released_signal_) services_.state_changed();
   }
 }
@@ -177,11 +181,14 @@ void Instance::work(Work job, Done done) {
 
 bool Instance::start_snapshot() {
   const Progress& progress = executor_->progress();
-  if (intake_.replaying() || progress.steps < next_whole_step_) return false;
-  const bool urgent = all_ended_ || (paused_ && queue_.empty()) || channels_.needs_room(0);
+  if (intake_.replaying() || progress.steps < next_whole_step_ || executor_->is_inheriting()) return false;
+  const bool holds_up_update = snapshot_steps_ < intake_.steps_to_checkpoint();
+  if (holds_up_update) checkpointer_.hurry();
+  const bool urgent = all_ended_ || (paused_ && queue_.empty()) || channels_.needs_room(0) || holds_up_update;
   const std::uint64_t bytes = emitted_bytes_ + intake_.journalled_bytes();
   const bool settling = wiring_.must_settle() && idle_in_wave() > 0;
   if (!checkpointer_.wants_snapshot(progress, bytes, urgent, settling)) return false;
+  snapshot_steps_ = progress.steps;
   work(checked_snapshot,
        [this, bytes](Snapshot snapshot) { checkpointer_.begin(std::move(snapshot), bytes, paused_); });
   return true;
@@ -249,9 +256,16 @@ void Instance::put_back(Job job, std::size_t steps_taken, const std::optional<st
   retry_at_ = services_.world.clock.now() + kRetryAfterSetback;
 }
 
+// Under `bennu run`, an edit holds from the first row after the restart.
+bool Instance::awaits_local_update() const {
+  if (!services_.options.core_addresses.empty() || wiring_.op().role != Role::kSource) return false;
+  const auto deployment = services_.directory.deployment(wiring_.id().deployment);
+  return deployment != nullptr && deployment->rollout.stage == Stage::kPreparing;
+}
+
 bool Instance::wants_poll() {
   return wiring_.is_polled() && (!ended_ || awaits_commit_) && !paused_ && !intake_.replaying() &&
-         !intake_.is_switching() && has_room() && poller_.is_due();
+         !awaits_local_update() && !intake_.is_switching() && has_room() && poller_.is_due();
 }
 
 void Instance::start_poll() {
@@ -290,7 +304,8 @@ void Instance::hold(Effects effects, ChangeNumber needs, std::size_t readings) {
   }
   held_bytes_ += effects.bytes;
   emitted_bytes_ += effects.bytes;
-  held_.push_back({needs, progress.steps, progress.signalled, readings, work_began_, std::move(effects)});
+  held_.push_back(
+      {needs, progress.steps, progress.signalled, progress.generation, readings, work_began_, std::move(effects)});
 }
 
 // Receivers need to know that it is held up only if something in the process would take its quiet for silence.
@@ -320,6 +335,12 @@ void Instance::note_state() {
   }
 }
 
+void Instance::note_generation() {
+  if (reported_generation_ == released_generation_ || channels_.has_undurable_leaver()) return;
+  reported_generation_ = released_generation_;
+  services_.state_changed();
+}
+
 std::uint64_t Instance::idle_in_wave() const {
   const auto deployment = services_.directory.deployment(wiring_.id().deployment);
   const bool idle = deployment != nullptr && !intake_.replaying() && !working_ && queue_.empty() && held_.empty() &&
@@ -340,6 +361,7 @@ void Instance::describe(InstanceReport& report) const {
   report.vitals.checkpoint_bytes = checkpointer_.bytes_so_far();
   report.vitals.retained_bytes = channels_.retained_bytes();
   report.reset = reset_;
+  report.generation = reported_generation_;
   report.calm_in_wave = calm_in_wave_;
   report.unreachable = channels_.unreachable();
 }

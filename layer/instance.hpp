@@ -42,6 +42,7 @@ class Instance {
     ChangeNumber needs = 0;
     std::uint64_t steps = 0;
     std::uint64_t signalled = 0;
+    std::uint32_t generation = 0;
     std::size_t readings = 0;
     Instant since;
     Effects effects;
@@ -56,6 +57,7 @@ class Instance {
   bool start_snapshot();
   bool start_reset();
   bool start_steps();
+  bool awaits_local_update() const;
   bool wants_poll();
   void start_poll();
   void put_back(Job job, std::size_t steps_taken, const std::optional<std::string>& setback);
@@ -65,6 +67,7 @@ class Instance {
   void hold(Effects effects, ChangeNumber needs, std::size_t readings = 0);
   std::optional<Token> requested_reset() const;
   void note_state();
+  void note_generation();
   // The core's latest wave if the instance has nothing to do, and otherwise 0.
   std::uint64_t idle_in_wave() const;
   void note_calm();
@@ -90,6 +93,9 @@ class Instance {
   std::uint64_t next_whole_step_ = 0;
   std::uint64_t released_readings_ = 0;
   std::uint64_t released_signal_;
+  std::uint32_t released_generation_;
+  std::uint32_t reported_generation_ = 0;
+  std::uint64_t snapshot_steps_ = 0;
   std::uint64_t next_shown_row_;
   std::uint64_t acted_steps_;
   Instant work_began_;

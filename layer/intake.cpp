@@ -13,8 +13,7 @@ bool is_full(const Job& job) { return job.bytes >= kJobBytes || job.steps.size()
 
 }  // namespace
 
-Intake::Intake(Services& services, const Wiring& wiring, Channels& channels, Replicator& replicator, Copy& copy,
-               Alarm& alarm)
+Intake::Intake(Services& services, Wiring& wiring, Channels& channels, Replicator& replicator, Copy& copy, Alarm& alarm)
     : services_(services),
       wiring_(wiring),
       channels_(channels),
@@ -24,12 +23,15 @@ Intake::Intake(Services& services, const Wiring& wiring, Channels& channels, Rep
       steps_(copy.head.progress.steps),
       stopped_(copy.head.progress.input_over),
       signalled_(copy.head.progress.signalled),
-      settled_(copy.head.progress.settled) {
+      settled_(copy.head.progress.settled),
+      generation_(copy.head.progress.generation),
+      inheriting_(wiring.is_heir() && !copy.head.progress.inherited) {
   const Progress& progress = copy.head.progress;
   follow(progress.timers);
   watch_new_channels();
   for (auto& [key, input] : inputs_) {
     input.watch.set_status(progress.inputs.at(key).status);
+    input.generation = progress.inputs.at(key).generation;
     stir(key);
   }
   for (auto& [key, diversion] : diversions_) {
@@ -52,7 +54,8 @@ void Intake::on_data(NodeId from, Data data) {
     inlet->on_data(from, std::move(data));
     ready_.insert(key);
     stir(key);
-  } else if (wiring_.is_on_demand(key.edge) && key.far < channels_.group_sizes().at(wiring_.edge(key.edge).from)) {
+  } else if (wiring_.has_edge(key.edge) && wiring_.is_on_demand(key.edge) &&
+             key.far < channels_.group_sizes().at(wiring_.edge(key.edge).from)) {
     data.parcels.clear();  // Nothing was asked for, and the sender goes back.
     knocks_.insert_or_assign(key, std::pair(from, std::move(data)));
   }
@@ -94,16 +97,15 @@ Job Intake::take(Appetite appetite) {
   Job job;
   if (replaying()) {
     replay(job);
-    for (const auto& [key, position] : std::exchange(taken_whole_, {})) {
-      channels_.inlets().at(key).make_durable(position);
-    }
+    for (const auto& [key, position] : std::exchange(taken_whole_, {})) channels_.make_durable(key, position);
     return job;
   }
   take_diversions(job, appetite.released && appetite.room);
   if (!is_switching()) {
     take_notices(job);
     if (appetite.room) take_timers(job);
-    if (appetite.room && appetite.rows) take_inputs(job);
+    // State leads to no output. And an heir takes no checkpoint until it has all, so it could not ask for room.
+    if ((appetite.room && appetite.rows) || inheriting_) take_inputs(job);
   }
   // A replay downstream reaches through the fast path to the sender behind it.
   if (job.steps.empty() && wiring_.has_fast_path() && channels_.starves_a_replay()) {
@@ -167,8 +169,12 @@ void Intake::take_notices(Job& job) {
   const auto deployment = services_.directory.deployment(wiring_.id().deployment);
   if (deployment == nullptr) return;
   for (const auto& [op, size] : channels_.group_sizes()) {
-    if (deployment->group_sizes[op] > size) add(GroupGrown{op, deployment->group_sizes[op]}, job);
+    // This node may not have heard yet of the plan that the instance had on its last host.
+    if (op < deployment->group_sizes.size() && deployment->group_sizes[op] > size) {
+      add(GroupGrown{op, deployment->group_sizes[op]}, job);
+    }
   }
+  take_update(*deployment, job);
   for (const Signal& signal : deployment->signals) {
     if (signal.op == wiring_.id().op && wiring_.id().index == 0 && signal.number > signalled_) add(signal, job);
   }
@@ -176,6 +182,64 @@ void Intake::take_notices(Job& job) {
   while (!knocks_.empty()) add(InputOpened{knocks_.begin()->first}, job);
   if (deployment->settled && wiring_.has_input_on_demand() && !settled_) add(Settled{}, job);
   take_changed_inputs(job);
+}
+
+// Where the step falls among the packets is in the journal. On the fast path it is always right after the mark.
+void Intake::take_update(const Deployment& deployment, Job& job) {
+  const bool is_new = generation_ < wiring_.plan().generation;  // It has only to put its mark on its outputs.
+  const Plan& next = is_new ? wiring_.plan() : deployment.plan_for(wiring_.id().op);
+  if (next.generation <= generation_ || deployment.group_sizes.size() < next.operators.size()) return;
+  if (next.operators[wiring_.id().op].life == Life::kGone) return;
+  if (is_new || have_all_inputs_passed(next)) add(Updated{next, deployment.group_sizes}, job);
+}
+
+// The others do not wait for an input that is lost, unless that is leaving: new channels would overtake its rows.
+bool Intake::have_all_inputs_passed(const Plan& next) const {
+  return !inheriting_ && std::ranges::all_of(inputs_, [&](const auto& entry) {
+    const auto& [key, input] = entry;
+    const Edge& edge = next.edges[key.edge];
+    const InputStatus status = input.watch.status();
+    return input.generation > generation_ || !edge.carries_marks() || edge.life == Life::kGone ||
+           status == InputStatus::kEnded ||
+           (status == InputStatus::kUnavailable && edge.life == Life::kLive && !wiring_.has_fast_path());
+  });
+}
+
+bool Intake::must_wait(ChannelKey input) const {
+  return inputs_.at(input).generation > generation_ || (inheriting_ && !wiring_.edge(input.edge).carries_state());
+}
+
+void Intake::follow(const Updated& updated) {
+  const Wiring before = std::exchange(wiring_, wiring_.under(updated.plan));
+  generation_ = updated.plan.generation;
+  const auto is_gone = [this](ChannelKey key) { return !wiring_.has_edge(key.edge); };
+  std::erase_if(inputs_, [&](const auto& input) { return is_gone(input.first); });
+  for (std::set<ChannelKey>* keys : {&stirred_, &ready_, &held_up_}) std::erase_if(*keys, is_gone);
+  std::erase_if(diversions_, [&](const auto& diversion) {
+    if (!is_gone(diversion.first) && !wiring_.bypasses_of(diversion.first.edge).empty()) return false;
+    channels_.outlets().at(diversion.first).set_bypassed(false);
+    return true;
+  });
+  channels_.rewire(updated.group_sizes);
+
+  bool is_urgent =
+      std::ranges::any_of(wiring_.edges_out(), [this](EdgeIndex edge) { return !wiring_.takes_rows(edge); });
+  for (auto& [key, input] : inputs_) {
+    ready_.insert(key);
+    if (before.journals_whole(key.edge) || !wiring_.journals_whole(key.edge)) continue;
+    input.named_through = channels_.inlets().at(key).consumed();
+    is_urgent = true;
+  }
+  if (is_urgent) steps_to_checkpoint_ = steps_ + 1;
+  watch_new_channels();
+}
+
+void Intake::note_end(ChannelKey input) {
+  if (!inheriting_ || !wiring_.edge(input.edge).carries_state()) return;
+  inheriting_ = std::ranges::any_of(on_edge(inputs_, input.edge), [](const auto& other) {
+    return other.second.watch.status() != InputStatus::kEnded;
+  });
+  for (const auto& [key, other] : inputs_) ready_.insert(key);
 }
 
 void Intake::take_changed_inputs(Job& job) {
@@ -223,7 +287,7 @@ void Intake::take_inputs(Job& job) {
 bool Intake::take_input(ChannelKey key, Job& job) {
   Inlet& inlet = channels_.inlets().at(key);
   const std::size_t steps_before = job.steps.size();
-  while (!is_full(job)) {
+  while (!is_full(job) && !must_wait(key)) {
     if (const Packet* packet = inlet.next()) {
       add(Delivery{key, *packet}, job);
     } else if (const auto incarnation = inlet.replaced_by()) {
@@ -245,7 +309,8 @@ void Intake::add(Step step, Job& job) {
   const auto advance = [this](ChannelKey key, std::optional<std::uint32_t> incarnation, std::uint64_t number) {
     Inlet& inlet = channels_.inlets().at(key);
     inlet.advance_to({incarnation.value_or(inlet.consumed().incarnation), number});
-    if (wiring_.journals_whole(key.edge) || !wiring_.is_protected()) taken_whole_[key] = inlet.consumed();
+    const bool is_whole = wiring_.journals_whole(key.edge) && inlet.durable() >= inputs_.at(key).named_through;
+    if (is_whole || !wiring_.is_protected()) taken_whole_[key] = inlet.consumed();
     return inlet.consumed().incarnation;
   };
   std::visit(Overloaded{
@@ -254,13 +319,17 @@ void Intake::add(Step step, Job& job) {
                    services_.observer.on_consumed(wiring_.input_channel(delivery.input), incarnation, delivery.packet);
                    job.bytes += delivery.packet.weight();
                    watch_of(delivery.input).note_packet(delivery.packet.end);
+                   inputs_.at(delivery.input).generation = delivery.packet.generation;
+                   if (delivery.packet.end) note_end(delivery.input);
                  },
                  [&](const Gap& gap) {
                    advance(gap.input, std::nullopt, gap.through);
                    watch_of(gap.input).note_packet(gap.end);
+                   if (gap.end) note_end(gap.input);
                  },
                  [&](const SenderReplaced& replaced) {
                    advance(replaced.input, replaced.incarnation, 0);
+                   inputs_.at(replaced.input).generation = 0;
                    InputWatch& watch = watch_of(replaced.input);
                    if (watch.status() == InputStatus::kEnded && !wiring_.is_on_demand(replaced.input.edge)) {
                      watch.set_status(InputStatus::kBack);
@@ -287,6 +356,7 @@ void Intake::add(Step step, Job& job) {
                      if (wiring_.is_on_demand(key.edge)) input.watch.set_status(InputStatus::kEnded);
                    }
                  },
+                 [&](const Updated& updated) { follow(updated); },
                  [](const auto&) {},
              },
              step);
@@ -318,7 +388,7 @@ std::vector<JournalEntry> Intake::entries_for(const Job& job) const {
 void Intake::journal(Job& job) {
   if (job.steps.empty()) return;
   auto make_durable = lifetime_.guard([this, taken = std::exchange(taken_whole_, {})] {
-    for (const auto& [key, position] : taken) channels_.inlets().at(key).make_durable(position);
+    for (const auto& [key, position] : taken) channels_.make_durable(key, position);
   });
   if (!wiring_.is_protected()) {
     make_durable();

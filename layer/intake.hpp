@@ -31,12 +31,14 @@ struct Appetite {
 // Decides an instance's next steps: those of its journal first, and then whatever is ready, which it journals.
 class Intake {
  public:
-  Intake(Services& services, const Wiring& wiring, Channels& channels, Replicator& replicator, Copy& copy,
-         Alarm& alarm);
+  // It replaces the wiring at an Updated step.
+  Intake(Services& services, Wiring& wiring, Channels& channels, Replicator& replicator, Copy& copy, Alarm& alarm);
 
   bool replaying() const { return !journal_.empty(); }
   std::uint64_t steps() const { return steps_; }
   std::uint64_t journalled_bytes() const { return journalled_bytes_; }
+  // A checkpoint that includes so many steps lets a live update go on.
+  std::uint64_t steps_to_checkpoint() const { return steps_to_checkpoint_; }
   // Why the replay can never go on; empty if it can.
   const std::string& dead_end() const { return dead_end_; }
 
@@ -66,11 +68,18 @@ class Intake {
 
     Alarm alarm;
     InputWatch watch;
+    std::uint32_t generation = 0;  // Of its last packet.
+    Position named_through;  // The journal names the packets up to here by number, though now it holds them whole.
   };
 
   void replay(Job& job);
   bool replay_packet(ChannelKey input, Job& job);
   void take_notices(Job& job);
+  void take_update(const Deployment& deployment, Job& job);
+  bool have_all_inputs_passed(const Plan& next) const;
+  bool must_wait(ChannelKey input) const;
+  void follow(const Updated& updated);
+  void note_end(ChannelKey input);
   void take_diversions(Job& job, bool released);
   void take_timers(Job& job);
   void take_inputs(Job& job);
@@ -86,7 +95,7 @@ class Intake {
   std::vector<JournalEntry> entries_for(const Job& job) const;
 
   Services& services_;
-  const Wiring& wiring_;
+  Wiring& wiring_;
   Channels& channels_;
   Replicator& replicator_;
   Alarm& alarm_;
@@ -97,6 +106,9 @@ class Intake {
   bool stopped_;
   std::uint64_t signalled_;
   bool settled_;
+  std::uint32_t generation_;
+  bool inheriting_;
+  std::uint64_t steps_to_checkpoint_ = 0;
   std::map<ChannelKey, Input> inputs_;
   std::set<ChannelKey> stirred_;
   std::set<ChannelKey> ready_;  // They may have something to take.

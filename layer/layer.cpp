@@ -16,7 +16,7 @@ constexpr Duration kStalledDisk = 2s;
 Lane lane_of(const PeerMessage& message) {
   const bool bulk = std::holds_alternative<Data>(message) || std::holds_alternative<Append>(message) ||
                     std::holds_alternative<CopyPart>(message) || std::holds_alternative<TapRows>(message) ||
-                    std::holds_alternative<EdgeTapRows>(message);
+                    std::holds_alternative<EdgeTapRows>(message) || std::holds_alternative<FrozenPart>(message);
   return bulk ? Lane::kBulk : Lane::kControl;
 }
 
@@ -181,6 +181,13 @@ void Layer::dispatch(NodeId from, PeerMessage message) {
             if (auto rows = taps_.answer(request)) send(from, std::move(*rows), Traffic::kControl);
           },
           [&](const Inspect& inspect) { send(from, inspection_of(*this, inspect.deployment), Traffic::kControl); },
+          [&](const Freeze& freeze) {
+            if (Tenure* tenure = tenure_of(freeze.instance)) tenure->on_freeze(from, freeze);
+          },
+          [&](const StateOffer& offer) {
+            if (Tenure* tenure = tenure_of(offer.instance)) tenure->on_offer(from);
+          },
+          [](const FrozenPart&) { Reader::require(false, "it is meant for `bennu snapshot`"); },
           [](const EdgeTapRows&) { Reader::require(false, "it is meant for the designer"); },
           [](const Inspection&) { Reader::require(false, "it is meant for the designer"); },
       },
@@ -191,7 +198,10 @@ void Layer::on_update(const Update& update) {
   bool new_nodes = false;
   bool new_deployments = false;
   for (const NodeInfo& node : update.nodes) new_nodes |= directory_.merge(node);
-  for (const Deployment& deployment : update.deployments) new_deployments |= directory_.merge(deployment);
+  for (const Deployment& deployment : update.deployments) {
+    services_.observer.on_deployment(deployment);
+    new_deployments |= directory_.merge(deployment);
+  }
   for (const Record& record : update.records) learn(record);
   if (new_deployments) review_all();
   if (new_nodes) {
@@ -245,14 +255,15 @@ void Layer::reconcile(const InstanceId& id) {
     return;
   }
   const bool hosting = record->host == identity_.id;
-  if (hosting && !tenures_.contains(id)) {
+  const PlannedOperator& op = deployment->plan_for(id.op).operators[id.op];
+  if (hosting && !tenures_.contains(id) && op.life != Life::kGone) {
     tenures_[id] = std::make_unique<Tenure>(services_, deployment, *record, [this, id] { review(id); });
   }
   if (hosting || !contains(record->replicas, identity_.id)) {
     watches_.erase(id);
-  } else if (auto& watch = watches_[id]; watch == nullptr || watch->host() != record->host) {
-    watch =
-        std::make_unique<HostWatch>(services_, *record, deployment->plan.operators[id.op].reliability.failure_timeout);
+  } else if (auto& watch = watches_[id];
+             watch == nullptr || !watch->is_on(record->host, op.reliability.failure_timeout)) {
+    watch = std::make_unique<HostWatch>(services_, *record, op.reliability.failure_timeout);
   }
 }
 

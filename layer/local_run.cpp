@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/containers.hpp"
 #include "base/error.hpp"
+#include "coreservices/rollout.hpp"
 #include "layer/layer.hpp"
 #include "layer/tenure.hpp"
 #include "processes/graph.hpp"
@@ -12,6 +14,7 @@ namespace {
 
 constexpr char kRun = 'u';
 constexpr const char* kLocalNode = "local";
+constexpr const char* kResumeAdvice = "Run it as it was to resume it, or start anew with an empty folder.";
 
 struct StoredRun {
   Deployment deployment;
@@ -38,12 +41,15 @@ LocalRun::LocalRun(World& world, const Registry& registry, Plan plan, Options op
       status_{.name = deployment_.plan.name, .state = ProcessState::kRunning},
       alarm_(world.clock, [this] { check(); }) {
   for (const StoredRun& before : load_all<StoredRun>(world.disk, kRun)) {
-    if (encode(before.deployment.plan) != encode(deployment_.plan)) {
+    const Plan wanted = std::exchange(deployment_, before.deployment).plan;
+    if (deployment_.rollout.stage == Stage::kPreparing) undo_update(deployment_);
+    const bool may_change = !before.finished && deployment_.is_steady();
+    if (deployment_.plan.name != wanted.name || (!may_change && !describe_changes(deployment_.plan, wanted).empty())) {
       throw UsageError(fmt::format("the state folder holds a run of \"{}\" with other operators or parameters",
-                                   before.deployment.plan.name),
-                       "Run it as it was to resume it, or start anew with an empty folder.");
+                                   deployment_.plan.name),
+                       kResumeAdvice);
     }
-    deployment_ = before.deployment;
+    if (may_change) revise(wanted, registry);
     resumed_ = true;
     if (before.finished) {
       was_finished_ = ending_ = true;
@@ -54,18 +60,55 @@ LocalRun::LocalRun(World& world, const Registry& registry, Plan plan, Options op
   }
   layer_ = std::make_unique<Layer>(
       world, registry, LayerOptions{.name = kLocalNode, .protect = protect_, .allow_programs = options.allow_programs});
-  world.disk.write({.put = {{{kRun}, encode(StoredRun{deployment_})}}}, [] {});
-  std::vector<Record> records;
-  for (OperatorIndex op = 0; op < deployment_.plan.operators.size(); ++op) {
-    records.push_back({.id = {deployment_.id, op, 0}, .revision = 1, .host = layer_->id()});
-    status_.instances.push_back(
-        {.id = records.back().id, .op = deployment_.plan.operators[op].name, .node = kLocalNode, .pinned = true});
-  }
   layer_->on_state_changed([this] { alarm_.soon(); });
-  layer_->learn(deployment_, records);
+  publish();
 }
 
 LocalRun::~LocalRun() = default;
+
+void LocalRun::revise(const Plan& plan, const Registry& registry) {
+  try {
+    const Difference change = difference(deployment_.plan, plan, pliancies_in(registry));
+    changes_ = change.lines;
+    if (!changes_.empty()) begin_update(deployment_, change);
+  } catch (const UsageError& error) {
+    Problem problem = error.problem();
+    problem.cause = "the state folder holds a run with other operators or parameters, and " + problem.cause;
+    problem.fix = kResumeAdvice;
+    throw UsageError(std::move(problem));
+  }
+}
+
+// As a core would.
+void LocalRun::publish() {
+  ++deployment_.revision;
+  world_.disk.write({.put = {{{kRun}, encode(StoredRun{deployment_})}}}, [] {});
+  std::vector<Record> records;
+  status_.instances.clear();
+  for (OperatorIndex index = 0; index < deployment_.plan.operators.size(); ++index) {
+    const PlannedOperator& op = deployment_.plan.operators[index];
+    const InstanceId id{deployment_.id, index, 0};
+    records.push_back({.id = id, .revision = 1, .host = layer_->id(), .retired = op.life == Life::kGone});
+    if (op.life != Life::kGone)
+      status_.instances.push_back({.id = id, .op = op.name, .node = kLocalNode, .pinned = true});
+  }
+  layer_->learn(deployment_, records);
+  alarm_.soon();
+}
+
+void LocalRun::roll_out() {
+  const Reports reports = [this](const InstanceId& id) {
+    const auto* tenure = lookup(layer_->tenures(), id);
+    return tenure != nullptr ? (*tenure)->report() : InstanceReport{.id = id};
+  };
+  const auto runs = [&](OperatorIndex op) { return is_live(reports({deployment_.id, op, 0}).vitals.state); };
+  const bool is_through = deployment_.rollout.stage == Stage::kPreparing
+                              ? std::ranges::all_of(added_operators(deployment_), runs)
+                              : await_stage(deployment_, reports).verdict == Verdict::kDone;
+  if (!is_through) return;
+  enter_next_stage(deployment_);
+  publish();
+}
 
 void LocalRun::interrupt() {
   if (ending_) return;
@@ -80,7 +123,9 @@ void LocalRun::interrupt() {
 
 const ProcessStatus& LocalRun::status() {
   if (ending_) return status_;
-  for (const auto& [id, tenure] : layer_->tenures()) status_.instances[id.op].vitals = tenure->report().vitals;
+  for (InstanceStatus& instance : status_.instances) {
+    if (const auto* tenure = lookup(layer_->tenures(), instance.id)) instance.vitals = (*tenure)->report().vitals;
+  }
   return status_;
 }
 
@@ -90,7 +135,7 @@ void LocalRun::check() {
   bool at_rest = stopping && protect_;
   for (const auto& [id, tenure] : layer_->tenures()) {
     if (const std::optional<Failure>& failure = tenure->failure()) {
-      status_.problem = fmt::format("operator \"{}\": {}", status_.instances[id.op].op, failure->text);
+      status_.problem = fmt::format("operator \"{}\": {}", deployment_.plan.operators[id.op].name, failure->text);
       failed_by_usage_ = failure->by_usage;
       end(ProcessState::kFailed);
       return;
@@ -100,9 +145,11 @@ void LocalRun::check() {
       at_rest &= instance->at_rest();
     }
   }
-  const bool finished = std::ranges::all_of(status_.instances, [](const InstanceStatus& instance) {
-    return instance.vitals.state == InstanceState::kFinished;
-  });
+  if (!deployment_.is_steady()) roll_out();
+  const bool finished =
+      deployment_.is_steady() && std::ranges::all_of(status_.instances, [](const InstanceStatus& instance) {
+        return instance.vitals.state == InstanceState::kFinished;
+      });
   if (finished) {
     end(stopping && !protect_ ? ProcessState::kStopped : ProcessState::kFinished);
   } else if (at_rest) {

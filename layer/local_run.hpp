@@ -15,7 +15,8 @@ class Layer;
 class LocalRun {
  public:
   struct Options {
-    // It resumes the run that the disk holds, and throws a UsageError if that is of another process.
+    // It resumes the run that the disk holds, with a live update if the plan has changed. It throws a UsageError if
+    // that is another process, or its state cannot be carried over.
     bool protect = false;
     bool allow_programs = false;
   };
@@ -34,10 +35,15 @@ class LocalRun {
   // Whether the problem is the user's call or file, as a UsageError is.
   bool failed_by_usage() const { return failed_by_usage_; }
   bool resumed() const { return resumed_; }
+  // What it changes in the run that it resumes.
+  const Names& changes() const { return changes_; }
   // The disk holds a run that had finished before, so there is nothing to do.
   bool was_finished() const { return was_finished_; }
 
  private:
+  void revise(const Plan& plan, const Registry& registry);
+  void publish();
+  void roll_out();
   void check();
   void end(ProcessState state);
 
@@ -46,6 +52,7 @@ class LocalRun {
   Task ended_;
   Deployment deployment_;
   ProcessStatus status_;
+  Names changes_;
   bool failed_by_usage_ = false;
   bool ending_ = false;
   bool resumed_ = false;

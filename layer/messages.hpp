@@ -203,9 +203,37 @@ struct Inspection {
   void serialize(auto& archive, unsigned /*version*/) { archive & instances; }
 };
 
+// From `bennu snapshot`: bring the instance to rest, keep its copy as it then is, and send that from this offset. The
+// instance goes on once a request says so, or none has come for a while.
+struct Freeze {
+  InstanceId instance;
+  Token attempt = Token::kNone;
+  bool stay = true;
+  std::uint64_t offset = 0;
+
+  void serialize(auto& archive, unsigned /*version*/) { archive(instance, attempt, stay, offset); }
+};
+
+struct FrozenPart {
+  InstanceId instance;
+  Token attempt = Token::kNone;
+  std::uint32_t incarnation = 0;
+  std::uint64_t offset = 0;
+  Chunk chunk;
+
+  void serialize(auto& archive, unsigned /*version*/) { archive(instance, attempt, incarnation, offset, chunk); }
+};
+
+// From `bennu snapshot`, to the host of an instance that is being restored: fetch its copy from me, as from a replica.
+struct StateOffer {
+  InstanceId instance;
+
+  void serialize(auto& archive, unsigned /*version*/) { archive & instance; }
+};
+
 // The order is part of the protocol, so new kinds go at the end.
 using PeerMessage = std::variant<Heartbeat, Data, Want, Append, Stored, Seal, CopyPart, Refused, TapRequest, TapRows,
-                                 EdgeTapRequest, EdgeTapRows, Inspect, Inspection>;
+                                 EdgeTapRequest, EdgeTapRows, Inspect, Inspection, Freeze, FrozenPart, StateOffer>;
 
 constexpr std::size_t kChunkBytes = 256 * kKiB;
 // What a host may send to a replica beyond what that has received.

@@ -12,6 +12,8 @@ class Observer {
  public:
   virtual ~Observer() = default;
 
+  // Before the layer acts on it.
+  virtual void on_deployment(const Deployment& /*deployment*/) {}
   // `incarnation` is the sender's. A replay releases and consumes the same packets again.
   virtual void on_released(const ChannelId& /*channel*/, std::uint32_t /*incarnation*/, const Packet& /*packet*/) {}
   virtual void on_consumed(const ChannelId& /*channel*/, std::uint32_t /*incarnation*/, const Packet& /*packet*/) {}

@@ -137,7 +137,7 @@ std::uint64_t Outlet::waiting_rows() const {
 }
 
 bool Outlet::is_full(std::uint64_t unreleased_bytes) const {
-  return !setup_.feedback && !bypassed_ && setup_.reliability.when_full == WhenFull::kBlock &&
+  return !setup_.feedback && !bypassed_ && !ended_ && setup_.reliability.when_full == WhenFull::kBlock &&
          retention_.bytes() + unreleased_bytes >= setup_.reliability.buffer_limit;
 }
 

@@ -32,6 +32,7 @@ class Outlet {
   // Asks the receiver to make the packets up to `number` durable.
   void ask(std::uint64_t number, Instant deadline);
 
+  void set_reliability(const Reliability& reliability) { setup_.reliability = reliability; }
   void set_condition(Condition condition);
   // Says so at once, as the instance is about to go.
   void announce_failure();

@@ -45,11 +45,16 @@ struct Packet {
   bool idle = false;           // Its receiver need not wait for its watermark.
   std::uint64_t bypassed = 0;  // So many rows have taken the receiver's bypass instead.
   bool end = false;
+  std::uint32_t generation = 0;  // Of its sender's plan. The first packet of a new one has no rows: it is the mark.
 
   // About what it takes to keep.
   std::uint64_t weight() const { return rows.byte_size() + 256; }
 
-  void serialize(auto& archive, unsigned /*version*/) { archive(number, rows, watermark, mark, idle, bypassed, end); }
+  unsigned oldest_version() const { return generation == 0 ? 0 : 1; }
+  void serialize(auto& archive, unsigned version) {
+    archive(number, rows, watermark, mark, idle, bypassed, end);
+    if (version >= 1) archive(generation);
+  }
 };
 
 // A point on a channel, with the totals up to it.
@@ -75,3 +80,5 @@ struct Position {
 };
 
 }  // namespace bennu
+
+BOOST_CLASS_VERSION(bennu::Packet, 1)

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 
 #include "coreservices/status.hpp"
 #include "layer/packet.hpp"
@@ -16,10 +17,13 @@ struct InputProgress {
   bool idle = false;
   InputStatus status = InputStatus::kBack;  // Which is also that of an input that was never away.
   std::uint64_t bypassed = 0;
+  std::uint32_t generation = 0;
 
   bool ended() const { return status == InputStatus::kEnded; }
-  void serialize(auto& archive, unsigned /*version*/) {
+  unsigned oldest_version() const { return generation == 0 ? 0 : 1; }
+  void serialize(auto& archive, unsigned version) {
     archive(position, rows, watermark, mark, idle, status, bypassed);
+    if (version >= 1) archive(generation);
   }
 };
 
@@ -32,9 +36,12 @@ struct OutputProgress {
   bool diverted = false;
   std::uint64_t rerouted = 0;  // The last packet that also took the bypass.
   std::uint64_t bypassed = 0;  // The rows that took only the bypass.
+  std::uint32_t generation = 0;
 
-  void serialize(auto& archive, unsigned /*version*/) {
+  unsigned oldest_version() const { return generation == 0 ? 0 : 1; }
+  void serialize(auto& archive, unsigned version) {
     archive(produced, watermark, mark, idle, ended, diverted, rerouted, bypassed);
+    if (version >= 1) archive(generation);
   }
 };
 
@@ -65,17 +72,26 @@ struct Progress {
   Token reset = Token::kNone;
   std::uint64_t signalled = 0;
   bool settled = false;
+  std::uint32_t generation = 0;  // Of the plan in its last Updated step.
+  bool inherited = false;        // It has taken over the state of the instances that it succeeds.
 
-  void serialize(auto& archive, unsigned /*version*/) {
+  unsigned oldest_version() const { return generation == 0 ? 0 : 1; }
+  void serialize(auto& archive, unsigned version) {
     archive(steps, group_sizes, inputs, outputs, timers, timer_settings, random, watermark, mark, rows_since_mark, idle,
             input_over, ended, rows, gaps, reset, signalled, settled);
+    if (version >= 1) archive(generation, inherited);
   }
 };
 
 struct Snapshot {
   Progress progress;
   SavedState state;
-  bool all_parts = false;  // Parts that it does not name are gone, not unchanged.
+  bool all_parts = false;    // Parts that it does not name are gone, not unchanged.
+  std::optional<Plan> plan;  // If it is not that of the checkpoint before, nor the deployment's first.
 };
 
 }  // namespace bennu
+
+BOOST_CLASS_VERSION(bennu::InputProgress, 1)
+BOOST_CLASS_VERSION(bennu::OutputProgress, 1)
+BOOST_CLASS_VERSION(bennu::Progress, 1)

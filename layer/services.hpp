@@ -11,6 +11,8 @@
 
 namespace bennu {
 
+constexpr std::string_view kZoneAttribute = "zone";
+
 struct LayerOptions {
   std::string name;
   Names core_addresses;  // None for a layer that runs alone.

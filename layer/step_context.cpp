@@ -46,7 +46,8 @@ StepContext::StepContext(const Wiring& wiring, std::uint32_t incarnation, bool a
 std::vector<EdgeIndex> StepContext::edges_from(std::string_view port) const {
   std::vector<EdgeIndex> edges;
   for (const EdgeIndex edge : wiring_.edges_out()) {
-    if (wiring_.edge(edge).from_port == port && !wiring_.edge(edge).bypass_of) edges.push_back(edge);
+    const Edge& planned = wiring_.edge(edge);
+    if (planned.from_port == port && !planned.bypass_of && wiring_.takes_rows(edge)) edges.push_back(edge);
   }
   return edges;
 }
@@ -156,6 +157,7 @@ void StepContext::send(ChannelKey output, const Batch& rows) {
 Packet& StepContext::add_packet(ChannelKey output, const Batch& rows) {
   OutputProgress& channel = progress_.outputs.at(output);
   Packet packet{channel.produced.number + 1, rows, channel.watermark, channel.mark, channel.idle, channel.bypassed};
+  packet.generation = channel.generation;
   channel.produced = channel.produced.after(packet);
   effects_.bytes += packet.weight();
   last_emission_[output] = effects_.emissions.size();
@@ -168,15 +170,31 @@ bool StepContext::is_in_use(const Edge& edge) const {
   });
 }
 
-void StepContext::close(Timestamp output_watermark) {
+// An end follows in a packet of its own, so that the receiver opens its new inputs before time goes on without the old.
+void StepContext::mark_generation(Timestamp output_watermark) {
   for (const EdgeIndex index : wiring_.edges_out()) {
-    const Edge& edge = wiring_.edge(index);
-    const bool has_marks = edge.needs_watermarks || (edge.in_loop && progress_.mark != LoopMark()) || progress_.ended;
-    if (has_marks && !wiring_.is_on_demand(index)) close(index, output_watermark);
+    if (!wiring_.edge(index).carries_marks()) continue;
+    const bool timed = wiring_.edge(index).needs_watermarks && is_in_use(wiring_.edge(index));
+    for (auto& [output, channel] : on_edge(progress_.outputs, index)) {
+      if (channel.ended || channel.generation == progress_.generation) continue;
+      channel.generation = progress_.generation;
+      if (timed && !channel.diverted) channel.watermark = std::max(channel.watermark, output_watermark);
+      add_packet(output, {});
+      last_emission_.erase(output);
+    }
   }
 }
 
-void StepContext::close(EdgeIndex index, Timestamp output_watermark) {
+void StepContext::close(Timestamp output_watermark) {
+  for (const EdgeIndex index : wiring_.edges_out()) {
+    const Edge& edge = wiring_.edge(index);
+    const bool ends = progress_.ended || !wiring_.takes_rows(index);
+    const bool has_marks = edge.needs_watermarks || (edge.in_loop && progress_.mark != LoopMark()) || ends;
+    if (has_marks && !wiring_.is_on_demand(index)) close(index, output_watermark, ends);
+  }
+}
+
+void StepContext::close(EdgeIndex index, Timestamp output_watermark, bool ends) {
   const Edge& edge = wiring_.edge(index);
   const bool in_use = is_in_use(edge);
   for (auto& [output, channel] : on_edge(progress_.outputs, index)) {
@@ -184,7 +202,7 @@ void StepContext::close(EdgeIndex index, Timestamp output_watermark) {
     const bool new_watermark = timed && in_use && output_watermark > channel.watermark;
     const bool new_idleness = timed && channel.idle != (progress_.idle || !in_use);
     const bool new_mark = edge.in_loop && progress_.mark != channel.mark;
-    if (channel.ended || !(new_watermark || new_idleness || new_mark || progress_.ended)) continue;
+    if (channel.ended || !(new_watermark || new_idleness || new_mark || ends)) continue;
     if (new_watermark) channel.watermark = output_watermark;
     if (new_idleness) channel.idle = !channel.idle;
     if (new_mark) channel.mark = progress_.mark;
@@ -193,7 +211,7 @@ void StepContext::close(EdgeIndex index, Timestamp output_watermark) {
     packet.watermark = channel.watermark;
     packet.mark = channel.mark;
     packet.idle = channel.idle;
-    packet.end = channel.ended = progress_.ended;
+    packet.end = channel.ended = ends;
   }
 }
 

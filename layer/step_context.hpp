@@ -45,6 +45,10 @@ class StepContext final : public Context {
   void bypass(ChannelKey output, const Batch& rows);
   // A packet without rows, for the sake of its totals.
   void touch(ChannelKey output);
+  // Puts the mark of its present generation on each output that has not had it.
+  void mark_generation(Timestamp output_watermark);
+  // To one of the instances that take over its state.
+  void bequeath(ChannelKey heir, const Batch& piece) { add_packet(heir, piece); }
   // Tells each receiver that needs to know of a new watermark, idleness, loop mark or end.
   void close(Timestamp output_watermark);
 
@@ -71,7 +75,7 @@ class StepContext final : public Context {
  private:
   std::vector<EdgeIndex> edges_from(std::string_view port) const;
   bool is_in_use(const Edge& edge) const;
-  void close(EdgeIndex index, Timestamp output_watermark);
+  void close(EdgeIndex index, Timestamp output_watermark, bool ends);
   void account(std::string_view port, const Batch& rows, bool wired);
   void route(EdgeIndex edge, const Batch& rows);
   void send(ChannelKey output, const Batch& rows);

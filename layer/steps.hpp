@@ -110,8 +110,16 @@ struct Settled {
   void serialize(auto& /*archive*/, unsigned /*version*/) {}
 };
 
+// From here on, the instance follows this plan.
+struct Updated {
+  Plan plan;
+  std::vector<std::uint32_t> group_sizes;
+
+  void serialize(auto& archive, unsigned /*version*/) { archive(plan, group_sizes); }
+};
+
 using Step = std::variant<Delivery, DeliveryRun, Reading, TimerFired, Gap, SenderReplaced, GroupGrown, SourceStopped,
-                          StateGivenUp, InputChanged, Rerouted, Diverted, Signal, InputOpened, Settled>;
+                          StateGivenUp, InputChanged, Rerouted, Diverted, Signal, InputOpened, Settled, Updated>;
 
 // The one input that the step is about, if any.
 inline std::optional<ChannelKey> input_of(const Step& step) {

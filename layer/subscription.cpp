@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/containers.hpp"
 #include "base/text.hpp"
 
 namespace bennu {
@@ -78,6 +79,9 @@ void Subscription::report() {
         {.name = services_.options.name, .address = world.network.address(), .tags = services_.options.tags},
         services_.registry.types(),
         services_.options.allow_programs || services_.options.simulated};
+    report.introduction->types.emplace_back(kLiveUpdatesFeature);
+    if (const std::string* zone = lookup(services_.options.attributes, kZoneAttribute))
+      report.introduction->node.zone = *zone;
   }
   report.subscribe = unsubscribed();
   asking_ = !report.subscribe.empty();

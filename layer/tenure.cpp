@@ -10,8 +10,8 @@ namespace {
 
 constexpr Duration kRetryAfterFailure = 5s;
 
-OperatorFactory factory_for(const Services& services, const Wiring& wiring) {
-  return [&registry = services.registry, &options = services.options, wiring] {
+OperatorFactory factory_for(const Services& services) {
+  return [&registry = services.registry, &options = services.options](const Wiring& wiring) {
     return registry.create(wiring.op().type,
                            instance_settings(wiring.op(), wiring.id().index, options.name, options.attributes));
   };
@@ -21,6 +21,15 @@ OperatorFactory factory_for(const Services& services, const Wiring& wiring) {
 Term pinned_term(const Wiring& wiring, const Record& record, Term promised) {
   if (!wiring.op().stored && promised.epoch > 0) promised = {promised.incarnation + 1, 0};
   return std::max(record.term, promised).next();
+}
+
+// A journal is replayed under the plan of its checkpoint.
+Wiring wiring_of(const Copy& copy, const Deployment& deployment, const Wiring& latest) {
+  const std::optional<Plan>& plan = copy.plan ? copy.plan : deployment.first_plan;
+  if (!plan) return latest;
+  validate_updated(*plan);
+  Reader::require(latest.id().op < plan->operators.size(), "a copy is of another plan");
+  return latest.under(*plan);
 }
 
 bool has_lost_copy(const Services& services, const InstanceId& id, Term term) {
@@ -38,7 +47,7 @@ std::string lost_state_advice(const Services& services, const Deployment& deploy
 Tenure::Tenure(Services& services, std::shared_ptr<const Deployment> deployment, const Record& record, Task ended)
     : services_(services),
       deployment_(std::move(deployment)),
-      wiring_(deployment_, record.id, services.options.protect),
+      wiring_({deployment_, &deployment_->plan_for(record.id.op)}, record.id, services.options.protect),
       ended_(std::move(ended)),
       token_(new_token(services.world.random)),
       recorded_(record.term),
@@ -47,8 +56,8 @@ Tenure::Tenure(Services& services, std::shared_ptr<const Deployment> deployment,
       replicator_(services.world.clock, services.mail, services.store, record.id, wiring_.reliability().failure_timeout,
                   [this] { wake(); }),
       chooser_(services, record.id, wiring_.reliability(), replicator_, alarm_),
-      executor_(std::make_shared<Executor>(wiring_, term_.incarnation, factory_for(services, wiring_),
-                                           services.world.console)) {
+      freezer_(services, record.id, term_.incarnation, alarm_),
+      executor_(std::make_shared<Executor>(wiring_, term_.incarnation, factory_for(services), services.world.console)) {
   if (wiring_.op().pinned()) {
     chosen_.emplace();
     read(record);
@@ -79,10 +88,19 @@ bool Tenure::is_superseded(const Record& record) const {
   return record.term != recorded_ || services_.store.promised(record.id) > term_;
 }
 
+// A live update has changed how the instance is replicated, which takes a new term.
+bool Tenure::is_outdated() const {
+  const auto deployment = services_.directory.deployment(wiring_.id().deployment);
+  if (deployment == nullptr || deployment == deployment_ || wiring_.op().pinned()) return false;
+  const auto gist = [](const Reliability& of) { return std::tie(of.backups, of.failure_timeout, of.when_degraded); };
+  return gist(deployment->plan_for(wiring_.id().op).operators[wiring_.id().op].reliability) !=
+         gist(wiring_.reliability());
+}
+
 void Tenure::advance() {
   if (phase_ == Phase::kOver) return;
   const Record* record = services_.directory.record(wiring_.id());
-  if (record == nullptr || is_superseded(*record) || services_.world.clock.now() >= retry_at_) {
+  if (record == nullptr || is_superseded(*record) || is_outdated() || services_.world.clock.now() >= retry_at_) {
     stand_down(Phase::kOver);
     return;
   }
@@ -99,11 +117,17 @@ void Tenure::advance() {
     case Phase::kPublishing:
       return publish(*record);
     case Phase::kServing:
-      move_away(*record);
+      // `bennu run` has no use for this, and pauses its instances by itself.
+      if (instance_ && !services_.options.core_addresses.empty()) {
+        const bool leaving = move_away(*record);
+        instance_->set_paused(freezer_.holds(instance_->at_rest()) || leaving);
+      }
       return tend_backups(*record);
     case Phase::kFailed:
       return alarm_.at(retry_at_);
     case Phase::kReading:
+      if (awaits_offer_) begin_unpublished(*record);
+      return;
     case Phase::kOver:
       return;
   }
@@ -146,15 +170,32 @@ void Tenure::read(const Record& record) {
     fail({"its state was in a damaged file, and has no backup. " + lost_state_advice(services_, *deployment_, id)});
   } else if (record.replicas.empty()) {
     // Only a record that was never published allows empty state.
-    begin_blank(record);
+    begin_unpublished(record);
   } else {
     fetch_.emplace(services_.world.clock, services_.mail, Seal{id, term_}, record.replicas,
                    wiring_.reliability().failure_timeout);
   }
 }
 
-void Tenure::begin_blank(const Record& record) {
+void Tenure::begin_unpublished(const Record& record) {
   blank_ = true;
+  const auto deployment = services_.directory.deployment(wiring_.id().deployment);
+  awaits_offer_ = deployment != nullptr && deployment->restoring && wiring_.op().stored;
+  if (!awaits_offer_) begin_blank(record);
+}
+
+void Tenure::on_offer(NodeId from) {
+  if (phase_ != Phase::kReading || !std::exchange(awaits_offer_, false)) return;
+  fetch_.emplace(services_.world.clock, services_.mail, Seal{wiring_.id(), term_}, std::vector{from},
+                 wiring_.reliability().failure_timeout);
+}
+
+void Tenure::on_freeze(NodeId from, const Freeze& freeze) {
+  freezer_.on_freeze(from, freeze);
+  alarm_.soon();
+}
+
+void Tenure::begin_blank(const Record& record) {
   offload(
       services_.world.workers, lifetime_,
       [executor = executor_, deployment = deployment_, reset = record.reset, seed = services_.world.random.next()] {
@@ -206,18 +247,21 @@ void Tenure::publish(const Record& record) {
 void Tenure::start() {
   offload(
       services_.world.workers, lifetime_,
-      [executor = executor_, stored = std::exchange(copy_, std::nullopt).value_or(KeyValues())] {
+      [executor = executor_, deployment = deployment_, latest = wiring_,
+       stored = std::exchange(copy_, std::nullopt).value_or(KeyValues())] {
         Copy copy = read_copy(stored);
-        executor->restore(copy.head.progress, std::exchange(copy.state, {}), copy.acted_steps);
-        return copy;
+        Wiring wiring = wiring_of(copy, *deployment, latest);
+        executor->restore(wiring, copy.head.progress, std::exchange(copy.state, {}), copy.acted_steps);
+        return std::pair(std::move(wiring), std::move(copy));
       },
-      [this, term = term_](Copy copy) {
+      [this, term = term_](std::pair<Wiring, Copy> restored) {
+        auto& [wiring, copy] = restored;
         if (!blank_) replicator_.append(restores_change(++copy.restores), Traffic::kJournal);
         services_.world.console.log(Severity::kInfo,
                                     fmt::format("{} {}", blank_ ? "started" : "restored", wiring_.name()));
         services_.observer.on_started(wiring_.id(), services_.self);
-        instance_ =
-            std::make_unique<Instance>(services_, wiring_, term, replicator_, executor_, std::move(copy), alarm_);
+        instance_ = std::make_unique<Instance>(services_, std::move(wiring), term, replicator_, executor_,
+                                               std::move(copy), alarm_);
         alarm_.soon();
       },
       [this](Failure failure) { fail(std::move(failure)); });
@@ -230,14 +274,13 @@ void Tenure::tend_backups(const Record& record) {
 }
 
 // A checkpoint first leaves the new host nothing to replay. The instance rests for it, but not for long.
-void Tenure::move_away(const Record& record) {
+bool Tenure::move_away(const Record& record) {
   const bool moving = record.move_to != NodeId::kNone && !wiring_.op().pinned();
-  if (!instance_ || (!moving && leave_by_ == kNever)) return;
   const Instant now = services_.world.clock.now();
   leave_by_ = moving ? std::min(leave_by_, now + wiring_.reliability().failure_timeout) : kNever;
-  instance_->set_paused(moving && now < leave_by_);
   if (moving && (instance_->at_rest() || now >= leave_by_)) swap(record, record.assigned_to(record.move_to));
-  if (now < leave_by_) alarm_.at(leave_by_);
+  if (moving && now < leave_by_) alarm_.at(leave_by_);
+  return moving && now < leave_by_;
 }
 
 void Tenure::on_refused(NodeId from, const Refused& refused) {

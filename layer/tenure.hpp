@@ -5,6 +5,7 @@
 
 #include "layer/backup_chooser.hpp"
 #include "layer/copy_fetch.hpp"
+#include "layer/freezer.hpp"
 #include "layer/instance.hpp"
 
 namespace bennu {
@@ -22,6 +23,8 @@ class Tenure {
   void on_stored(NodeId from, const Stored& stored) { replicator_.on_stored(from, stored); }
   void on_part(NodeId from, const CopyPart& part);
   void on_refused(NodeId from, const Refused& refused);
+  void on_freeze(NodeId from, const Freeze& freeze);
+  void on_offer(NodeId from);
 
   bool is_over() const { return phase_ == Phase::kOver; }
   Instance* instance() { return instance_.get(); }
@@ -33,16 +36,18 @@ class Tenure {
 
   void advance();
   bool is_superseded(const Record& record) const;
+  bool is_outdated() const;
   void enter(Phase phase);
   void claim(const Record& record);
   void read(const Record& record);
+  void begin_unpublished(const Record& record);
   void begin_blank(const Record& record);
   void have_copy(KeyValues copy);
   void seed();
   void publish(const Record& record);
   void start();
   void tend_backups(const Record& record);
-  void move_away(const Record& record);
+  bool move_away(const Record& record);
   void swap(const Record& record, Record wanted);
   void fail(Failure failure);
   void stand_down(Phase phase);
@@ -59,6 +64,7 @@ class Tenure {
   Alarm alarm_;
   Replicator replicator_;
   BackupChooser chooser_;
+  Freezer freezer_;
   std::shared_ptr<Executor> executor_;
 
   std::optional<std::pair<Record, Record>> swapping_;
@@ -67,6 +73,7 @@ class Tenure {
   std::optional<KeyValues> copy_;  // Until the instance starts; and then its own disk's, until that is seeded.
   std::optional<std::vector<NodeId>> chosen_;
   bool blank_ = false;
+  bool awaits_offer_ = false;
   bool started_ = false;
   Instant leave_by_ = kNever;
   Instant retry_at_ = kNever;

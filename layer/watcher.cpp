@@ -8,6 +8,8 @@ namespace {
 
 constexpr Duration kInspectEvery = 200ms;
 constexpr Duration kFetchEvery = 100ms;
+// A live update may change the plan with no sign of it in the status.
+constexpr Duration kPlanEvery = 1s;
 // For each node and instance in the status, so that the core's share of time for answering stays flat.
 constexpr Duration kRestPerEntry = 200us;
 constexpr std::size_t kMaxSpares = 16;
@@ -74,9 +76,10 @@ void Watcher::on_status(const Status& status) {
   hosts_.clear();
   const auto process = std::ranges::find(status.processes, process_, &ProcessStatus::name);
   if (process != status.processes.end()) {
-    bool is_known = deployment_.has_value();
+    bool is_known = deployment_ && world_.clock.now() < deployment_due_;
     for (const InstanceStatus& instance : process->instances) {
-      is_known = is_known && instance.id.deployment == deployment_->id;
+      is_known =
+          is_known && instance.id.deployment == deployment_->id && instance.id.op < deployment_->plan.operators.size();
       if (const Destination* host = lookup(nodes, instance.node)) hosts_[instance.id] = *host;
     }
     if (!is_known && !std::exchange(asking_deployment_, true)) {
@@ -88,9 +91,11 @@ void Watcher::on_status(const Status& status) {
 
 void Watcher::on_deployment(std::optional<Deployment> deployment) {
   asking_deployment_ = false;
-  if (!deployment || deployment->plan.name != process_ || (deployment_ && deployment_->id == deployment->id)) return;
+  deployment_due_ = world_.clock.now() + kPlanEvery;
+  if (!deployment || deployment->plan.name != process_) return;
+  if (deployment_ && deployment_->id == deployment->id && encode(deployment_->plan) == encode(deployment->plan)) return;
   try {
-    validate(deployment->plan);
+    validate(*deployment);
   } catch (const UsageError& error) {
     throw DecodeError(error.what());
   }
@@ -142,9 +147,8 @@ void Watcher::on_inspection(NodeId from, const Inspection& inspection) {
     if (host == nullptr || host->node != from || !deployment_ || id.deployment != deployment_->id) continue;
     const Plan& plan = deployment_->plan;
     const auto is_in_plan = [&](const EdgeGauge& gauge) { return gauge.edge < plan.edges.size(); };
-    Reader::require(id.op < plan.operators.size() && std::ranges::all_of(gauges.outputs, is_in_plan),
-                    "it tells of what is not in the plan");
-    handlers_.on_gauges(gauges);
+    // If not, the layer has heard of a live update first.
+    if (id.op < plan.operators.size() && std::ranges::all_of(gauges.outputs, is_in_plan)) handlers_.on_gauges(gauges);
   }
 }
 

@@ -58,6 +58,7 @@ class Watcher final : public Client {
   std::vector<Destination> spares_;
   std::map<Source, std::optional<std::uint64_t>> next_rows_;
   Instant status_due_{};
+  Instant deployment_due_{};
   Instant inspection_due_{};
   Instant fetch_due_{};
   Alarm alarm_;

@@ -2,17 +2,35 @@
 
 namespace bennu {
 
-Wiring::Wiring(std::shared_ptr<const Deployment> deployment, InstanceId id, bool protect)
-    : deployment_(std::move(deployment)), id_(id), protected_(protect && op().stored) {
-  for (EdgeIndex index = 0; index < plan().edges.size(); ++index) {
+Wiring::Wiring(std::shared_ptr<const Plan> plan, InstanceId id, bool protect)
+    : plan_(std::move(plan)), id_(id), protect_(protect) {
+  for (EdgeIndex index = 0; index < plan_->edges.size(); ++index) {
+    if (!has_edge(index)) continue;
     if (edge(index).to == id.op) edges_in_.push_back(index);
     if (edge(index).from == id.op) edges_out_.push_back(index);
   }
   has_input_on_demand_ = std::ranges::any_of(edges_in_, [this](EdgeIndex index) { return is_on_demand(index); });
-  must_settle_ = deployment_->has_edges_on_demand();
+  must_settle_ = plan_->has_edges_on_demand();
   fast_path_ = allows_fast_path();
-  minds_silence_ = std::ranges::any_of(plan().operators,
-                                       [](const PlannedOperator& op) { return op.expectations.every.has_value(); });
+  minds_silence_ = std::ranges::any_of(
+      plan_->operators, [](const PlannedOperator& op) { return op.expectations.every && op.life != Life::kGone; });
+}
+
+bool Wiring::is_heir() const {
+  return std::ranges::any_of(edges_in_, [this](EdgeIndex index) { return edge(index).carries_state(); });
+}
+
+bool Wiring::has_heir() const {
+  return std::ranges::any_of(edges_out_, [this](EdgeIndex index) { return edge(index).carries_state(); });
+}
+
+std::map<OperatorIndex, std::uint32_t> Wiring::neighbours(const std::map<OperatorIndex, std::uint32_t>& known,
+                                                          const std::vector<std::uint32_t>& deployed) const {
+  std::map<OperatorIndex, std::uint32_t> sizes;
+  const auto add = [&](OperatorIndex op) { sizes[op] = known.contains(op) ? known.at(op) : deployed.at(op); };
+  for (const EdgeIndex index : edges_in_) add(edge(index).from);
+  for (const EdgeIndex index : edges_out_) add(edge(index).to);
+  return sizes;
 }
 
 std::vector<ChannelKey> Wiring::channels_gained(EdgeIndex index, std::uint32_t before, std::uint32_t after) const {
@@ -27,8 +45,9 @@ std::vector<ChannelKey> Wiring::channels_gained(EdgeIndex index, std::uint32_t b
 
 bool Wiring::has_monitor() const {
   const Expectations& expected = op().expectations;
-  return expected.every || !expected.required.empty() ||
-         std::ranges::any_of(edges_out_, [this](EdgeIndex index) { return edge(index).from_port == kMissingPort; });
+  return expected.every || !expected.required.empty() || std::ranges::any_of(edges_out_, [this](EdgeIndex index) {
+           return edge(index).from_port == kMissingPort && takes_rows(index);
+         });
 }
 
 bool Wiring::has_failure_branch() const {
@@ -40,7 +59,7 @@ bool Wiring::has_failure_branch() const {
 std::vector<EdgeIndex> Wiring::bypasses_of(EdgeIndex index) const {
   std::vector<EdgeIndex> bypasses;
   for (const EdgeIndex other : edges_out_) {
-    if (edge(other).bypass_of == index) bypasses.push_back(other);
+    if (edge(other).bypass_of == index && takes_rows(other)) bypasses.push_back(other);
   }
   return bypasses;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -8,22 +9,36 @@
 
 namespace bennu {
 
-// What follows from the plan for one instance. Immutable, so the node's thread and the workers share it.
+// What follows from one generation of the plan for one instance. The node's thread and the workers each have their own,
+// and replace it at an Updated step.
 class Wiring {
  public:
-  Wiring(std::shared_ptr<const Deployment> deployment, InstanceId id, bool protect);
+  Wiring(std::shared_ptr<const Plan> plan, InstanceId id, bool protect);
+  Wiring under(Plan plan) const { return {std::make_shared<const Plan>(std::move(plan)), id_, protect_}; }
 
   const InstanceId& id() const { return id_; }
-  const Plan& plan() const { return deployment_->plan; }
+  const Plan& plan() const { return *plan_; }
   const PlannedOperator& op() const { return plan().operators[id_.op]; }
   const Reliability& reliability() const { return op().reliability; }
   const Edge& edge(EdgeIndex index) const { return plan().edges[index]; }
-  std::string name() const { return plan().name + "." + deployment_->name_of(id_); }
+  std::string name() const { return plan().name + "." + instance_name(op(), id_.index); }
+  bool is_leaving() const { return op().life == Life::kLeaving; }
 
+  // Without those that are gone.
   const std::vector<EdgeIndex>& edges_in() const { return edges_in_; }
   const std::vector<EdgeIndex>& edges_out() const { return edges_out_; }
   ChannelId input_channel(ChannelKey key) const { return {id_.deployment, key.edge, key.far, id_.index}; }
   ChannelId output_channel(ChannelKey key) const { return {id_.deployment, key.edge, id_.index, key.far}; }
+
+  bool has_edge(EdgeIndex index) const { return index < plan().edges.size() && edge(index).life != Life::kGone; }
+  // Of an output. One that a live update removes gets no more, unless the operator itself is leaving.
+  bool takes_rows(EdgeIndex index) const { return edge(index).life == Life::kLive || is_leaving(); }
+  // It takes over the state of other instances, or hands its own over.
+  bool is_heir() const;
+  bool has_heir() const;
+  // The sizes of its neighbours' groups: as it knows them, or else as the deployment has them.
+  std::map<OperatorIndex, std::uint32_t> neighbours(const std::map<OperatorIndex, std::uint32_t>& known,
+                                                    const std::vector<std::uint32_t>& deployed) const;
 
   bool is_on_demand(EdgeIndex index) const { return edge(index).linking == Linking::kOnDemand; }
   bool has_input_on_demand() const { return has_input_on_demand_; }
@@ -33,7 +48,7 @@ class Wiring {
   std::vector<ChannelKey> channels_gained(EdgeIndex index, std::uint32_t before, std::uint32_t after) const;
 
   // It keeps a journal and takes checkpoints.
-  bool is_protected() const { return protected_; }
+  bool is_protected() const { return protect_ && op().stored; }
   bool is_polled() const { return op().role == Role::kSource || op().role == Role::kAgent; }
   // Something is expected of its input, or its `missing` port is wired.
   bool has_monitor() const;
@@ -52,9 +67,9 @@ class Wiring {
  private:
   bool allows_fast_path() const;
 
-  std::shared_ptr<const Deployment> deployment_;
+  std::shared_ptr<const Plan> plan_;
   InstanceId id_;
-  bool protected_;
+  bool protect_;
   std::vector<EdgeIndex> edges_in_;
   std::vector<EdgeIndex> edges_out_;
   bool fast_path_ = false;

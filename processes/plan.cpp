@@ -119,14 +119,23 @@ std::string attribute_of(std::string_view node, const Attributes& attributes, co
 
 std::optional<OperatorIndex> Plan::find(std::string_view op) const {
   for (OperatorIndex index = 0; index < operators.size(); ++index) {
-    if (operators[index].name == op) return index;
+    if (operators[index].name == op && operators[index].life == Life::kLive) return index;
   }
   return std::nullopt;
+}
+
+bool Plan::has_edges_on_demand() const {
+  return std::ranges::any_of(
+      edges, [](const Edge& edge) { return edge.linking == Linking::kOnDemand && edge.life != Life::kGone; });
 }
 
 void validate(const Plan& plan) {
   check_name(plan.name);
   require(!plan.operators.empty(), "it has no operators");
+  const auto is_live = [](const auto& part) { return part.life == Life::kLive; };
+  require(
+      plan.generation == 0 && std::ranges::all_of(plan.operators, is_live) && std::ranges::all_of(plan.edges, is_live),
+      "it has been running");
   require(plan.operators.size() <= kMaxOperators && plan.edges.size() <= kMaxEdges &&
               encode(plan).size() <= 2 * kMaxFilledBytes,
           "it is too large");
@@ -138,6 +147,23 @@ void validate(const Plan& plan) {
   validate_edges(plan);
   validate_loops(plan);
   validate_bypasses(plan);
+}
+
+void validate_updated(const Plan& plan) {
+  check_name(plan.name);
+  require(plan.operators.size() + plan.edges.size() <= kMaxPlanEntries, "it is too large");
+  for (const PlannedOperator& op : plan.operators) {
+    require(op.life <= Life::kGone, "an operator's life is unknown");
+    validate_operator(op);
+  }
+  for (const Edge& edge : plan.edges) {
+    require(edge.from < plan.operators.size() && edge.to < plan.operators.size(), "an edge has no operator at one end");
+    require(edge.life <= Life::kGone && edge.life >= plan.operators[edge.from].life &&
+                edge.life >= plan.operators[edge.to].life,
+            "an edge outlives one of its ends");
+    require(edge.bypass_of.value_or(0) < plan.edges.size(), "a bypass stands for no edge");
+    require(is_linked_rightly(plan, edge), "an edge joins the wrong instances");
+  }
 }
 
 Settings instance_settings(const PlannedOperator& op, std::uint32_t index, std::string_view node,

@@ -49,6 +49,13 @@ struct Placement {
   void serialize(auto& archive, unsigned /*version*/) { archive(pin, each, prefer, needs, parallelism); }
 };
 
+// Stored state names operators and edges by their index. So a live update only adds to a plan, and marks what is over.
+enum class Life : std::uint8_t {
+  kLive,
+  kLeaving,  // It carries the rows from before the update, and then ends.
+  kGone,
+};
+
 using OperatorIndex = std::uint32_t;
 using EdgeIndex = std::uint32_t;
 
@@ -68,18 +75,23 @@ struct PlannedOperator {
   bool stored = true;  // `store: false`: nothing of it is written to a disk, and it restarts empty.
   // For a path in `with` that starts with ${node.KEY}: the folder that it is in if it turns out to be relative.
   std::map<std::string, std::string> path_folders;
+  Life life = Life::kLive;
 
   bool pinned() const { return local || !placement.pin.empty() || !placement.each.empty(); }
   bool is_sink() const { return role == Role::kSink || role == Role::kExactSink; }
 
-  void serialize(auto& archive, unsigned /*version*/) {
+  unsigned oldest_version() const { return life == Life::kLive ? 0 : 1; }
+  void serialize(auto& archive, unsigned version) {
     archive(name, type, with, placement, reliability, role, uses_timers, local, by, loop_size, path_folders,
             expectations, stored);
+    if (version >= 1) archive(life);
   }
 };
 
 // A port that every operator has, and that carries no row: its receiver only learns when the sender is lost or ends.
 constexpr std::string_view kPresencePort = "(presence)";
+// From an operator that is leaving, to the one that takes over its state.
+constexpr std::string_view kStatePort = "(state)";
 
 // Which instances of its two ends an edge joins.
 enum class Linking : std::uint8_t {
@@ -100,24 +112,44 @@ struct Edge {
   // edge into X, which has the same sender and port.
   std::optional<EdgeIndex> bypass_of;
   Linking linking = Linking::kAll;
+  Life life = Life::kLive;
 
-  void serialize(auto& archive, unsigned /*version*/) {
+  bool carries_state() const { return from_port == kStatePort; }
+  // Whether the mark of a live update travels along it.
+  bool carries_marks() const { return !feedback && linking != Linking::kOnDemand && !carries_state(); }
+
+  unsigned oldest_version() const { return life == Life::kLive ? 0 : 1; }
+  void serialize(auto& archive, unsigned version) {
     archive(from, from_port, to, to_port, feedback, in_loop, needs_watermarks, bypass_of, linking);
+    if (version >= 1) archive(life);
   }
 };
 
+// Operators and edges together, with all that live updates have removed.
+constexpr std::size_t kMaxPlanEntries = 100'000;
+
 struct Plan {
   std::string name;
-  std::vector<PlannedOperator> operators;  // Senders before their receivers, feedback edges aside.
+  // Senders before their receivers, feedback edges aside; and then those that live updates have added.
+  std::vector<PlannedOperator> operators;
   std::vector<Edge> edges;
+  std::uint32_t generation = 0;  // Rises with each change while it runs.
 
+  // Among those that are live.
   std::optional<OperatorIndex> find(std::string_view op) const;
+  bool has_edges_on_demand() const;
 
-  void serialize(auto& archive, unsigned /*version*/) { archive(name, operators, edges); }
+  unsigned oldest_version() const { return generation == 0 ? 0 : 1; }
+  void serialize(auto& archive, unsigned version) {
+    archive(name, operators, edges);
+    if (version >= 1) archive(generation);
+  }
 };
 
 // Throws a UsageError unless the plan keeps every rule and limit that checking ensures: for one that came from a peer.
 void validate(const Plan& plan);
+// Likewise for one that live updates have changed.
+void validate_updated(const Plan& plan);
 
 using Attributes = std::map<std::string, std::string, std::less<>>;
 
@@ -126,3 +158,7 @@ Settings instance_settings(const PlannedOperator& op, std::uint32_t index, std::
                            const Attributes& attributes);
 
 }  // namespace bennu
+
+BOOST_CLASS_VERSION(bennu::PlannedOperator, 1)
+BOOST_CLASS_VERSION(bennu::Edge, 1)
+BOOST_CLASS_VERSION(bennu::Plan, 1)

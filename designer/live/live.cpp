@@ -183,9 +183,9 @@ class Live final : public QObject {
   void deploy() {
     const bool is_agreed =
         !picture_.is_deployed() ||
-        confirm(fmt::format("Stop {} on {}, and deploy the drawing in its place?", picture_.process, core_),
-                "The rows that are under way are finished first. The new process starts with empty state, and its "
-                "sensors read nothing in between.",
+        confirm(fmt::format("Update {} on {} to the drawing?", picture_.process, core_),
+                "It goes on running, and its operators keep their state by name. An operator that is removed loses its "
+                "state. A change that the state cannot follow is refused.",
                 "Deploy Again");
     if (is_agreed && session_) session_->deploy(draft());
   }

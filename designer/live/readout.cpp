@@ -123,8 +123,8 @@ Notice::Text comparison_notice(const Picture& picture, const std::string& core) 
     const bool is_known = picture.has_answered && (picture.is_over || !core.empty());
     return {Tone::kIdle, is_known ? "The drawing is not deployed" : ""};
   }
-  const std::string how =
-      fmt::format("{} Again stops the process, and starts it anew with empty state.", core.empty() ? "Run" : "Deploy");
+  const std::string how = core.empty() ? "Run Again stops the process, and starts it anew with empty state."
+                                       : "Deploy Again updates the process while it runs.";
   const Names& all = picture.comparison.differences;
   switch (picture.comparison.result) {
     case Comparison::Result::kSame:

@@ -26,6 +26,12 @@ bool Checker::may_forget(const ChannelId& channel) const {
   return !plan_.operators[edge.from].stored || !plan_.operators[edge.to].stored;
 }
 
+void Checker::on_deployment(const Deployment& deployment) {
+  if (audited_ != deployment.id || !deployment.first_plan || deployment.revision <= revision_) return;
+  revision_ = deployment.revision;
+  plan_ = deployment.plan;
+}
+
 void Checker::on_released(const ChannelId& channel, std::uint32_t incarnation, const Packet& packet) {
   if (!audits(channel.deployment)) return;
   Ledger& ledger = channels_[{channel, incarnation}];
@@ -113,6 +119,7 @@ void Checker::audit(const ProcessStatus& status) {
     if (!ledger.ended && plan_.edges[key.first.edge].linking != Linking::kOnDemand) {
       violate(fmt::format("{} never ended", name_of(key.first)));
     }
+    if (plan_.edges[key.first.edge].carries_state()) continue;
     rows_due[{plan_.edges[key.first.edge].to, key.first.receiver}] += ledger.rows;
   }
   for (const InstanceStatus& instance : status.instances) {

@@ -19,6 +19,7 @@ class Checker final : public Observer {
  public:
   Checker(Plan plan, std::function<Instant()> now) : plan_(std::move(plan)), now_(std::move(now)) {}
 
+  void on_deployment(const Deployment& deployment) override;
   void on_released(const ChannelId& channel, std::uint32_t incarnation, const Packet& packet) override;
   void on_consumed(const ChannelId& channel, std::uint32_t incarnation, const Packet& packet) override;
   void on_gap(const ChannelId& channel) override;
@@ -64,6 +65,7 @@ class Checker final : public Observer {
   void note_activity() { active_until_ = std::max(active_until_, now_()); }
 
   Plan plan_;
+  std::uint64_t revision_ = 0;
   std::optional<DeploymentId> audited_;
   std::function<Instant()> now_;
   std::string violation_;

@@ -17,6 +17,9 @@ constexpr Duration kForever = std::chrono::days(365);
 // Thrown to leave a run that has no verdict to wait for.
 struct RunOver : std::exception {};
 
+constexpr Duration kBetweenUpdates = 100ms;
+constexpr Duration kLongestUpdate = 60s;
+
 class Simulation {
  public:
   Simulation(Scenario scenario, const Registry& registry, const SimulationOptions& options);
@@ -25,6 +28,7 @@ class Simulation {
  private:
   void play();
   void schedule(Fault fault);
+  void update(const Revise& revise);
   void stop();
   void wait_for(const std::function<bool()>& condition);
   void look();
@@ -116,9 +120,28 @@ void Simulation::play() {
     faults_end_ = std::max(faults_end_, cluster_.now() + *scenario_.duration);
     cluster_.timeline().after(*scenario_.duration, [this] { stop(); });
   }
+  for (const Revise& revise : options_.updates) update(revise);
+  if (!options_.updates.empty()) stop();
   wait_for([this] { return has_ended(); });
   checker_.audit(status().value_or(ProcessStatus()));
   check_layers();
+}
+
+// As a person would, it tries again if the update fails, and starts the devices that are still down after the faults.
+void Simulation::update(const Revise& revise) {
+  const Instant give_up_at = std::max(cluster_.now(), chaos_ ? chaos_->ends_at() : faults_end_) + kLongestUpdate;
+  const auto has_answer = [&] {
+    return cluster_.outcome().verdict != Verdict::kPending || cluster_.now() >= give_up_at;
+  };
+  do {
+    wait_for([this, due = cluster_.now() + kBetweenUpdates] { return cluster_.now() >= due; });
+    cluster_.command(revise);
+    wait_for(has_answer);
+    if (cluster_.outcome().verdict != Verdict::kFailed || !recovered_) continue;
+    for (Device* device : cluster_.layer_devices()) device->start();
+  } while (cluster_.outcome().verdict == Verdict::kFailed && cluster_.now() < give_up_at);
+  if (cluster_.outcome().verdict != Verdict::kDone)
+    checker_.violate("an update did not end: " + cluster_.outcome().detail);
 }
 
 void Simulation::stop() {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "coreservices/commands.hpp"
 #include "coreservices/status.hpp"
 #include "lab/scenario/scenario.hpp"
 #include "wire/world.hpp"
@@ -15,6 +16,8 @@ namespace bennu {
 struct SimulationOptions {
   std::uint64_t seed = 1;
   bool chaos = false;  // Adds seeded random faults to the scenario's, and sometimes makes the buffers tiny.
+  // Live updates, made one after the other while the faults go on. The process is stopped after the last.
+  std::vector<Revise> updates;
   // Each may be empty.
   std::function<void(const PrintedLine&)> on_print;  // What the sinks print, repeats included.
   std::function<void(Duration at, const std::string& node, const std::string& text)>

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -20,7 +19,6 @@ namespace bennu {
 
 using Slot = std::uint32_t;
 constexpr Slot kNoSlot = ~Slot{0};
-using KeyGroupSet = std::bitset<kKeyGroups>;
 
 // Numbers keys 0, 1, 2 and so on as they come, and notes which key groups were touched. The numbers differ after a
 // restore, so they must not decide the order of any output.
@@ -50,6 +48,7 @@ class KeyTable {
   KeyGroupSet groups() const { return used_; }
   // The groups that were touched, or had a key erased, since the last call.
   KeyGroupSet take_changed() { return std::exchange(changed_, {}); }
+  void mark_all_changed() { changed_ |= used_; }
 
  private:
   struct Index;

@@ -41,6 +41,19 @@ class KeyedState final : public PartedState {
     for (const Slot slot : keys_.in_key_order()) visit(keys_.key(slot), values_[slot]);
   }
 
+  // Takes over another's keys, and calls `adapt(key, value)` for each.
+  void absorb(KeyedState& other, auto adapt) {
+    for (Slot slot = 0; slot < other.size(); ++slot) {
+      const Bytes& key = other.keys_.key(slot);
+      adapt(key, (*this)[key] = std::move(other.values_[slot]));
+    }
+  }
+  void absorb(KeyedState& other) {
+    absorb(other, [](const Bytes& /*key*/, const T& /*value*/) {});
+  }
+
+  void mark_all_changed() override { keys_.mark_all_changed(); }
+
   StateParts save_changed() override {
     const KeyGroupSet changed = keys_.take_changed();
     if (changed.none()) return {};

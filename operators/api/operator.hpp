@@ -11,6 +11,7 @@
 #include "base/batch.hpp"
 #include "base/error.hpp"
 #include "operators/api/context.hpp"
+#include "operators/api/key_groups.hpp"
 #include "operators/api/params.hpp"
 
 namespace bennu {
@@ -31,6 +32,8 @@ class PartedState {
   virtual ~PartedState() = default;
   virtual StateParts save_changed() = 0;
   virtual void load(const StateParts& parts) = 0;
+  // Needed for a type that is `tunable` or `rescales`.
+  virtual void mark_all_changed() { throw Error("its keyed state cannot be carried over"); }
 };
 
 // By input port. A port is absent if its columns are not known before the process runs.
@@ -93,6 +96,11 @@ class Operator {
   // A sink first makes durable all that it has written.
   virtual SavedState save() { return {}; }
   virtual void load(const SavedState& /*state*/) {}
+  // As `save`, with the unchanged parts too. In a live update, an operator with the new parameters loads it.
+  virtual SavedState save_all() { return save(); }
+  // For a type that `rescales`, in place of `begin` or `load`, once for each earlier instance that had keys which are
+  // now this one's. `other` is of the same class, and has loaded that one's main state and its parts for `groups`.
+  virtual void absorb(Operator& /*other*/, KeyGroupSet /*groups*/) { throw Error("its state cannot be divided"); }
 };
 
 // What a source found when it looked outside.
@@ -162,6 +170,10 @@ class Stateful : public Base {
   void load(const SavedState& state) override {
     decode_into(state.main, static_cast<Derived&>(*this));
     if (PartedState* keyed = keyed_state()) keyed->load(state.parts);
+  }
+  SavedState save_all() override {
+    if (PartedState* keyed = keyed_state()) keyed->mark_all_changed();
+    return save();
   }
 
  protected:

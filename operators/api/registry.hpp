@@ -50,6 +50,9 @@ struct OperatorSpec {
   bool uses_timers = false;
   bool uses_watermarks = false;
   bool local = false;  // It uses its node's files or devices, so it is pinned wherever it starts.
+  // The parameters that a live update may change while the state is kept. Of a stateless type, any may change.
+  std::vector<std::string_view> tunable;
+  bool rescales = false;  // It has `absorb`, so a live update may change its `parallelism` or `pin`.
   std::function<std::vector<Example>()> examples;
   std::function<std::unique_ptr<Operator>(const Params&)> create;  // Filled in by Registry::add<T>().
 };

@@ -181,6 +181,8 @@ class Analyser final : public Stateful<Analyser> {
                     .max = 90}},
         .inputs = {kBeatsPort, kPressurePort, kFacePort, kGapsPort},
         .uses_watermarks = true,
+        .tunable = {"min_bpm", "max_bpm", "min_systolic", "max_systolic", "min_diastolic", "max_diastolic",
+                    "max_red_change"},
         .examples = examples};
   }
   explicit Analyser(const Params& params)

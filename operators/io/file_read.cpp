@@ -143,6 +143,7 @@ OperatorSpec file_read_spec() {
           .role = Role::kSource,
           .params = ReadOptions::declared(),
           .local = true,
+          .tunable = {"speed"},
           .examples = examples,
           .create = [](const Params& params) { return std::make_unique<FileRead>(params); }};
 }

@@ -12,6 +12,8 @@ class Totals final : public PartedState {
 
   AggregateTable& table() { return table_; }
 
+  void mark_all_changed() override { table_.mark_all_changed(); }
+
   StateParts save_changed() override {
     PartWriter parts(table_.take_changed());
     for (Slot slot = 0; slot < table_.keys().size(); ++slot) {
@@ -43,6 +45,8 @@ class Accumulate final : public Stateful<Accumulate> {
             .help = "Adds to each row aggregates over all rows of its key so far, in the order of their arrival.",
             .params = Aggregation::params({}),
             .key_param = "by",
+            .tunable = {"max_keys"},
+            .rescales = true,
             .examples = [] {
               const std::map<std::string, Batch> inputs = {{std::string(kInPort), example_readings()}};
               return std::vector<Example>{
@@ -77,6 +81,12 @@ class Accumulate final : public Stateful<Accumulate> {
       }
     });
     put_out(rows, results, input.faults, context);
+  }
+
+  void absorb(Operator& earlier, KeyGroupSet /*groups*/) override {
+    auto& other = dynamic_cast<Accumulate&>(earlier);
+    aggregation_.absorb(other.aggregation_);
+    totals_.table().absorb(other.totals_.table(), aggregation_);
   }
 
   void serialize(auto& archive, unsigned /*version*/) { archive & aggregation_; }

@@ -51,6 +51,16 @@ void AggregateTable::merge(const AggregateTable& later) {
   for (std::size_t index = 0; index < columns_.size(); ++index) (*this)[index].merge(later[index], into);
 }
 
+// By way of their saved form, which is exact where a merge of sums might round.
+void AggregateTable::absorb(AggregateTable& other, const Aggregation& aggregation) {
+  retype(aggregation);
+  other.retype(aggregation);
+  Bytes saved;
+  Writer writer(saved);
+  for (Slot slot = 0; slot < other.keys_.size(); ++slot) other.save(slot, writer);
+  for (Reader reader(saved); reader.bytes_left() > 0;) load_key(reader);
+}
+
 void AggregateTable::save(Slot slot, Writer& archive) const {
   archive(keys_.key(slot));
   for (const TypedStates& column : columns_) column.states->save(slot, archive);

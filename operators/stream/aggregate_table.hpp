@@ -25,7 +25,10 @@ class AggregateTable {
   // Follows a change of the arguments' types, which changes every key.
   void retype(const Aggregation& aggregation);
   void merge(const AggregateTable& later);
+  // Adds another's keys, of which it has none, once `aggregation` has absorbed the other's.
+  void absorb(AggregateTable& other, const Aggregation& aggregation);
 
+  void mark_all_changed() { keys_.mark_all_changed(); }
   KeyGroupSet take_changed() { return keys_.take_changed() | std::exchange(retyped_, {}); }
   // One key, with its state.
   void save(Slot slot, Writer& archive) const;

@@ -51,6 +51,21 @@ void refuse_values(const Column& column, const std::string& reason, expr::Faults
   }
 }
 
+void StreamType::absorb(const StreamType& other) {
+  if (!settled || (other.settled && type == Type::kInt && other.type == Type::kDouble)) {
+    *this = other;
+  } else if (other.settled && other.type != type && (other.type != Type::kInt || type != Type::kDouble)) {
+    throw Error(fmt::format("one of its earlier instances has seen {} where another has seen {}", type_name(type),
+                            type_name(other.type)));
+  }
+}
+
+void Aggregation::absorb(const Aggregation& other) {
+  for (std::size_t index = 0; index < key_types_.size(); ++index) key_types_[index].absorb(other.key_types_[index]);
+  for (std::size_t index = 0; index < calls_.size(); ++index)
+    argument_types_[index].absorb(other.argument_types_[index]);
+}
+
 bool StreamType::admit(const Column& column) {
   if (!settled) {
     *this = {column.type(), has_any_value(column)};

@@ -20,6 +20,8 @@ struct StreamType {
 
   // False if the column's values are of another type.
   bool admit(const Column& column);
+  // Throws an Error if another instance has settled on a type that does not go with this one.
+  void absorb(const StreamType& other);
   void serialize(auto& archive, unsigned /*version*/) { archive(type, settled); }
 };
 
@@ -58,6 +60,9 @@ class Aggregation {
   // These throw UsageErrors. The second returns `base` with the outputs added.
   std::vector<Field> describe_keys(const Schema& input) const;
   Schema describe(const Schema& input, Schema base) const;
+
+  // Takes on the types that another instance has seen. Its tables must follow, as after `retyped`.
+  void absorb(const Aggregation& other);
 
   Input read(const Batch& rows, Context& context);
   // One for each aggregate's results.

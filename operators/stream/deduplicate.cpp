@@ -25,6 +25,8 @@ class Deduplicate final : public InTimeOrder<Deduplicate> {
                        HeldRows::max_rows_param()},
             .key_param = "by",
             .uses_watermarks = true,
+            .tunable = {"within", "max_keys", "max_rows"},
+            .rescales = true,
             .examples = [] {
               const std::map<std::string, Batch> inputs = {{std::string(kInPort), example_readings()}};
               return std::vector<Example>{
@@ -38,6 +40,12 @@ class Deduplicate final : public InTimeOrder<Deduplicate> {
   }
 
   std::optional<Schema> describe(const InputSchemas& inputs) const override { return keys_.check(inputs); }
+
+  void absorb(Operator& earlier, KeyGroupSet groups) override {
+    auto& other = dynamic_cast<Deduplicate&>(earlier);
+    held().absorb(other.held(), keys_.by(), groups);
+    seen_.absorb(other.seen_);
+  }
 
   void serialize(auto& archive, unsigned /*version*/) { archive(held()); }
 

@@ -47,6 +47,18 @@ class ExpiringState final : public PartedState {
     while (first_due() < time) take_first();
   }
 
+  // As KeyedState's, but `adapt` gets only the value.
+  void absorb(ExpiringState& other, auto adapt) {
+    entries_.absorb(other.entries_, [&](const Bytes& key, Entry& entry) {
+      by_due_.emplace(entry.due, key);
+      adapt(entry.value);
+    });
+  }
+  void absorb(ExpiringState& other) {
+    absorb(other, [](const T& /*value*/) {});
+  }
+
+  void mark_all_changed() override { entries_.mark_all_changed(); }
   StateParts save_changed() override { return entries_.save_changed(); }
 
   void load(const StateParts& parts) override {

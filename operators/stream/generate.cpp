@@ -44,6 +44,7 @@ class Generate final : public Stateful<Generate, Source> {
                         .help = "Event time from one row to the next, starting in 1970.",
                         .initial = "1ms",
                         .min = 0}},
+            .tunable = {"count", "rate"},
             .examples = [] {
               return std::vector<Example>{{.with = {{"count", "9000"}}},
                                           {.with = {{"count", "50"}, {"rate", "3"}, {"step", "1m"}}}};
@@ -64,7 +65,7 @@ class Generate final : public Stateful<Generate, Source> {
   std::optional<Schema> describe(const InputSchemas& /*inputs*/) const override { return schema_; }
 
   Poll poll(Instant now) override {
-    std::int64_t rows = std::min<std::int64_t>(kBatchRows, count_ - next_);
+    std::int64_t rows = std::clamp<std::int64_t>(count_ - next_, 0, kBatchRows);
     if (rate_ && rows > 0) {
       const Duration due(std::llround(static_cast<double>(next_) * kMicrosPerSecond / *rate_));
       const Duration reached = pacer_.reached(now, due);

@@ -127,6 +127,15 @@ void HeldRows::release(Timestamp last, const std::function<void(const Batch&)>& 
   }
 }
 
+void HeldRows::absorb(const HeldRows& other, const Names& by, KeyGroupSet groups) {
+  for (const auto& [place, run] : other.runs_) {
+    const Batch waiting = run.rows.slice(run.next, run.rows.rows() - run.next);
+    const Selection own = rows_in_groups(waiting, by, groups);
+    if (!own.empty()) hold(waiting.select(own), arrivals_ + place.second);
+  }
+  arrivals_ += other.arrivals_;
+}
+
 void HeldRows::serialize(Writer& archive, unsigned /*version*/) const {
   archive(arrivals_);
   archive.varint(runs_.size());

@@ -49,6 +49,8 @@ class HeldRows {
   void add(const Batch& rows, Context& context, expr::Faults faults = {});
   // Hands out the rows up to and including `last`, in the order of their times and then of their arrival.
   void release(Timestamp last, const std::function<void(const Batch&)>& take);
+  // Takes over those of another's rows whose keys are in the groups.
+  void absorb(const HeldRows& other, const Names& by, KeyGroupSet groups);
 
   void serialize(Writer& archive, unsigned version) const;
   void serialize(Reader& archive, unsigned version);

@@ -78,6 +78,8 @@ class Join final : public Stateful<Join> {
             .inputs = {kLeftPort, kRightPort},
             .key_param = "by",
             .uses_watermarks = true,
+            .tunable = {"kind", "max_matches", "max_keys", "max_rows"},
+            .rescales = true,
             .examples = examples};
   }
 
@@ -130,6 +132,16 @@ class Join final : public Stateful<Join> {
 
   Timestamp output_watermark(Timestamp input) const override {
     return std::min(input, range_.oldest_open(within_reach(input)));
+  }
+
+  void absorb(Operator& earlier, KeyGroupSet groups) override {
+    auto& other = dynamic_cast<Join&>(earlier);
+    left_.absorb(other.left_, keys_.by(), groups);
+    right_.absorb(other.right_, keys_.by(), groups);
+    partners_.absorb(other.partners_, [this, place = columns_.absorb(other.columns_)](auto& partners) {
+      for (auto& [time, row] : partners) place(row);
+      kept_rows_ += partners.size();
+    });
   }
 
   void serialize(auto& archive, unsigned /*version*/) { archive(left_, right_, columns_, key_types_, kept_rows_); }

@@ -51,6 +51,21 @@ void KeptColumns::admit(const Schema& schema) {
   admit(BatchBuilder(schema).finish(), none);
 }
 
+std::function<void(KeptRow&)> KeptColumns::absorb(const KeptColumns& other) {
+  std::vector<std::size_t> places;
+  for (const auto& [name, type] : other.columns_) {
+    auto known = std::ranges::find(columns_, name, &decltype(columns_)::value_type::first);
+    if (known == columns_.end()) known = columns_.emplace(known, name, type);
+    known->second.absorb(type);
+    places.push_back(static_cast<std::size_t>(known - columns_.begin()));
+  }
+  return [places, size = columns_.size()](KeptRow& row) {
+    KeptRow placed(size);
+    for (std::size_t index = 0; index < row.size(); ++index) placed[places.at(index)] = std::move(row[index]);
+    row = std::move(placed);
+  };
+}
+
 std::vector<const Column*> KeptColumns::find_in(const Batch& rows) const {
   std::vector<const Column*> found;
   found.reserve(columns_.size());

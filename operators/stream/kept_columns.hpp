@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -23,6 +24,9 @@ class KeptColumns {
   void admit(const Batch& rows, expr::Faults& faults);
   // Learns the columns for `describe`. Throws a UsageError if a wanted one is absent.
   void admit(const Schema& schema);
+
+  // Learns another's columns, and returns what turns one of its rows into one of these.
+  std::function<void(KeptRow&)> absorb(const KeptColumns& other);
 
   // The columns of an admitted batch, for `row_of`. Null where it has none.
   std::vector<const Column*> find_in(const Batch& rows) const;

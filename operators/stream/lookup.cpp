@@ -86,6 +86,8 @@ class Lookup final : public Stateful<Lookup> {
             .help = "Adds to each row the columns of the row with the same key in a table.",
             .params = std::move(params),
             .key_param = "by",
+            .tunable = {"kind"},
+            .rescales = true,
             .examples = [] {
               Example example{.with = {{"path", "rooms.csv"}, {"by", "sensor"}},
                               .files = {{"rooms.csv", "sensor;room;temp\ns0;hall;20,5\ns2;;19\ns9;attic;12\n"}},
@@ -153,6 +155,13 @@ class Lookup final : public Stateful<Lookup> {
       found.push_back(entry);
     }
     context.emit(columns_.beside(keeps_unmatched_ ? rows : rows.select(passing), found, kPrefix));
+  }
+
+  void absorb(Operator& earlier, KeyGroupSet /*groups*/) override {
+    auto& other = dynamic_cast<Lookup&>(earlier);
+    table_.absorb(other.table_,
+                  [place = columns_.absorb(other.columns_)](const Bytes& /*key*/, KeptRow& row) { place(row); });
+    key_types_ = other.key_types_;
   }
 
   void serialize(auto& archive, unsigned /*version*/) { archive(columns_, key_types_, warnings_); }

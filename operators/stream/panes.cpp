@@ -33,6 +33,17 @@ void Panes::drop_before(Timestamp start) {
   }
 }
 
+void Panes::absorb(Panes& other) {
+  retype();
+  for (auto& [start, table] : other.tables_)
+    tables_.try_emplace(start, *aggregation_).first->second.absorb(table, *aggregation_);
+  keys_ += other.keys_;
+}
+
+void Panes::mark_all_changed() {
+  for (auto& [start, table] : tables_) table.mark_all_changed();
+}
+
 // A part is a list of keys with their state, each after the distance of its pane from that of the key before it.
 StateParts Panes::save_changed() {
   KeyGroupSet changed = std::exchange(dropped_, {});

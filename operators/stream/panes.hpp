@@ -21,6 +21,9 @@ class Panes final : public PartedState {
   void retype();
   void drop_before(Timestamp start);
 
+  void absorb(Panes& other);
+
+  void mark_all_changed() override;
   StateParts save_changed() override;
   void load(const StateParts& parts) override;
 

@@ -40,6 +40,8 @@ class Resample final : public InTimeOrder<Resample> {
                    HeldRows::max_rows_param()},
         .key_param = "by",
         .uses_watermarks = true,
+        .tunable = {"max_keys", "max_rows"},
+        .rescales = true,
         .examples = [] {
           const std::map<std::string, Batch> inputs = {{std::string(kInPort), example_readings()}};
           return std::vector<Example>{
@@ -70,6 +72,12 @@ class Resample final : public InTimeOrder<Resample> {
     KeptColumns columns({}, {std::string(kTimestampColumn)});
     columns.admit(*input);
     return output_schema(columns);
+  }
+
+  void absorb(Operator& earlier, KeyGroupSet groups) override {
+    auto& other = dynamic_cast<Resample&>(earlier);
+    held().absorb(other.held(), keys_.by(), groups);
+    latest_.absorb(other.latest_, [place = columns_.absorb(other.columns_)](auto& sample) { place(sample.values); });
   }
 
   void serialize(auto& archive, unsigned /*version*/) { archive(held(), columns_); }

@@ -56,6 +56,13 @@ class OpenWindows final : public PartedState {
     while (!by_end_.empty() && by_end_.begin()->first <= time) close(table_.touch(by_end_.begin()->second), out);
   }
 
+  void absorb(OpenWindows& other) {
+    table_.absorb(other.table_, *aggregation_);
+    for (const Extent& extent : other.extents_) open(extent);
+  }
+
+  void mark_all_changed() override { table_.mark_all_changed(); }
+
   StateParts save_changed() override {
     PartWriter parts(table_.take_changed());
     for (Slot slot = 0; slot < extents_.size(); ++slot) {
@@ -83,7 +90,7 @@ class OpenWindows final : public PartedState {
   }
 
  private:
-  // For the table's newest key.
+  // For the table's first key that has none.
   void open(const Extent& extent) {
     by_end_.emplace(extent.end, table_.keys().key(static_cast<Slot>(extents_.size())));
     starts_.insert(extent.start);
@@ -113,6 +120,13 @@ class RowWindow final : public InTimeOrder<RowWindow> {
 
   std::optional<Schema> describe(const InputSchemas& inputs) const override {
     return describe_windows(aggregation_, inputs);
+  }
+
+  void absorb(Operator& earlier, KeyGroupSet groups) override {
+    auto& other = dynamic_cast<RowWindow&>(earlier);
+    held().absorb(other.held(), aggregation_.by(), groups);
+    aggregation_.absorb(other.aggregation_);
+    windows_.absorb(other.windows_);
   }
 
   void serialize(auto& archive, unsigned /*version*/) { archive(held(), aggregation_); }

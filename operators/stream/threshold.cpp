@@ -73,6 +73,8 @@ class Threshold final : public InTimeOrder<Threshold> {
                        HeldRows::max_rows_param()},
             .key_param = "by",
             .uses_watermarks = true,
+            .tunable = {"value", "above", "below", "hysteresis", "emit", "into", "max_keys", "max_rows"},
+            .rescales = true,
             .examples = [] {
               const std::map<std::string, Batch> inputs = {{std::string(kInPort), example_readings()}};
               return std::vector<Example>{
@@ -99,6 +101,12 @@ class Threshold final : public InTimeOrder<Threshold> {
     value_.check(*input);
     if (input->find(into_)) throw UsageError(name_is_taken());
     return input->with({into_, Type::kText});
+  }
+
+  void absorb(Operator& earlier, KeyGroupSet groups) override {
+    auto& other = dynamic_cast<Threshold&>(earlier);
+    held().absorb(other.held(), keys_.by(), groups);
+    outside_.absorb(other.outside_);
   }
 
   void serialize(auto& archive, unsigned /*version*/) { archive(held()); }

@@ -24,6 +24,8 @@ class Throttle final : public InTimeOrder<Throttle> {
                        HeldRows::max_rows_param()},
             .key_param = "by",
             .uses_watermarks = true,
+            .tunable = {"every", "limit", "max_keys", "max_rows"},
+            .rescales = true,
             .examples = [] {
               const std::map<std::string, Batch> inputs = {{std::string(kInPort), example_readings()}};
               return std::vector<Example>{
@@ -39,6 +41,12 @@ class Throttle final : public InTimeOrder<Throttle> {
         limit_(static_cast<std::size_t>(params.integer("limit"))) {}
 
   std::optional<Schema> describe(const InputSchemas& inputs) const override { return keys_.check(inputs); }
+
+  void absorb(Operator& earlier, KeyGroupSet groups) override {
+    auto& other = dynamic_cast<Throttle&>(earlier);
+    held().absorb(other.held(), keys_.by(), groups);
+    passed_.absorb(other.passed_);
+  }
 
   void serialize(auto& archive, unsigned /*version*/) { archive(held()); }
 
@@ -58,9 +66,10 @@ class Throttle final : public InTimeOrder<Throttle> {
       const Passes* before = passed_.find(key);
       if (before == nullptr && passed_.size() >= keys_.most()) {
         faults.add(rows.rows(), row, keys_.too_many());
-      } else if (before == nullptr || before->size() < limit_ || before->front() <= times[row] - every_) {
+      } else if (before == nullptr || before->size() < limit_ ||
+                 (*before)[before->size() - limit_] <= times[row] - every_) {
         Passes& passes = passed_.renew(key, times[row] + every_ - 1us);
-        if (passes.size() >= limit_) passes.erase(passes.begin());
+        while (passes.size() >= limit_) passes.erase(passes.begin());  // A live update may have lowered it.
         passes.push_back(times[row]);
         passing.push_back(row);
       }

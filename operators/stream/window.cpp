@@ -54,6 +54,8 @@ class Window final : public Stateful<Window> {
             .params = std::move(params),
             .key_param = "by",
             .uses_watermarks = true,
+            .tunable = {"max_keys", "max_rows"},
+            .rescales = true,
             .examples = examples,
             .create = create};
   }
@@ -100,6 +102,13 @@ class Window final : public Stateful<Window> {
 
   Timestamp output_watermark(Timestamp input) const override {
     return open_from_ == kNoWatermark ? kNoWatermark : std::min(input, in_utc(open_from_));
+  }
+
+  void absorb(Operator& earlier, KeyGroupSet /*groups*/) override {
+    auto& other = dynamic_cast<Window&>(earlier);
+    aggregation_.absorb(other.aggregation_);
+    panes_.absorb(other.panes_);
+    open_from_ = std::exchange(has_absorbed_, true) ? std::min(open_from_, other.open_from_) : other.open_from_;
   }
 
   void serialize(auto& archive, unsigned /*version*/) { archive(aggregation_, open_from_); }
@@ -197,6 +206,7 @@ class Window final : public Stateful<Window> {
   Aggregation aggregation_;
   Panes panes_;
   Timestamp open_from_ = kNoWatermark;  // The start of the first window that has not closed.
+  bool has_absorbed_ = false;
 };
 
 }  // namespace

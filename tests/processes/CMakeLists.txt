@@ -1,1 +1,1 @@
-bennu_tests(processes bennu_processes bennu_builtin)
+bennu_tests(processes bennu_processes bennu_test_rig)

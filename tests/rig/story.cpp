@@ -7,7 +7,6 @@
 #include "base/containers.hpp"
 #include "base/overloaded.hpp"
 #include "layer/tenure.hpp"
-#include "tests/rig/test_operators.hpp"
 
 namespace bennu::test {
 namespace {
@@ -50,8 +49,11 @@ void Story::fail(const std::string& why) const { throw Error(why + "\n" + log_);
 
 void Story::join(const std::string& node) {
   const std::size_t colon = node.find(':');
-  const Device& added =
-      cluster_.add({node.substr(0, colon), colon == std::string::npos ? Names() : Names{node.substr(colon + 1)}});
+  const std::size_t at = node.find('@');
+  ScenarioNode parsed{node.substr(0, colon)};
+  if (colon != std::string::npos) parsed.tags = {node.substr(colon + 1, at - colon - 1)};
+  if (at != std::string::npos) parsed.attributes["zone"] = node.substr(at + 1);
+  const Device& added = cluster_.add(parsed);
   until(node + " joins", [&] { return repository().nodes().contains(added.id()); });
 }
 
@@ -118,7 +120,8 @@ const Repository& Story::repository() const {
 }
 
 InstanceId Story::id_of(const std::string& op, std::uint32_t index) const {
-  return {repository().processes().at(plan_.name).deployment.id, plan_.find(op).value(), index};
+  const Deployment& deployment = repository().processes().at(plan_.name).deployment;
+  return {deployment.id, deployment.plan.find(op).value(), index};
 }
 
 Record Story::record(const std::string& op, std::uint32_t index) const {

@@ -8,6 +8,7 @@
 
 #include "lab/sim/checker.hpp"
 #include "lab/sim/sim_cluster.hpp"
+#include "tests/rig/test_operators.hpp"
 
 namespace bennu::test {
 
@@ -21,13 +22,15 @@ std::any message_in(std::string_view frame);
 // nodes' logs, if it waits in vain or the Checker sees the promise broken.
 class Story {
  public:
-  // `yaml` is as for `plan_of`. A node is written NAME or NAME:TAG.
+  // `yaml` is as for `plan_of`. A node is written NAME, NAME:TAG or NAME:TAG@ZONE.
   Story(const std::string& yaml, const Names& nodes);
 
   void join(const std::string& node);
   void deploy();
   // Waits for the last word on it.
   Outcome order(Command command);
+  // A live update to another text of the process.
+  Outcome update(const std::string& yaml) { return order(revision_to(plan_of(yaml), test_registry())); }
   // Waits until the process has ended, and has the Checker account for every row.
   void finish();
   void pass(Duration span);

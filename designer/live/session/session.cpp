@@ -133,6 +133,11 @@ class Session::Runner {
     if (!loaded.errors.empty()) throw UsageError(loaded.errors.front());
     fetching_.reset();
     follow(loaded.plan.name);
+    if (!local_ && process() != nullptr) {
+      order(revision_to(std::move(loaded.plan), registry_), "deploying",
+            [this] { remark(false, "Deployed " + name_); });
+      return;
+    }
     successor_ = std::move(loaded.plan);
     if (process() == nullptr) {
       deploy_successor();
@@ -298,7 +303,7 @@ class Session::Runner {
     if (!plan_ || fetching_ != plan_->name) return;
     fetching_.reset();
     try {
-      tell([text = text_of(*plan_)](News& news) { news.fetched = text; });
+      tell([text = text_of(live_part(*plan_))](News& news) { news.fetched = text; });
     } catch (const Error& error) {
       remark(true, fmt::format("Cannot open {}: {}", name_, error.what()));
     }
@@ -312,9 +317,10 @@ class Session::Runner {
 
   void on_deployment(const Deployment& deployment) {
     plan_ = deployment.plan;
-    if (!local_) baseline_ = plan_;
+    if (!local_) baseline_ = live_part(*plan_);
     arrows_.clear();
-    for (const Edge& edge : plan_->edges) arrows_.push_back(arrow_of(*plan_, edge));
+    for (const Edge& edge : plan_->edges)
+      arrows_.push_back(edge.life == Life::kLive ? arrow_of(*plan_, edge) : std::nullopt);
     gauged_.clear();
     checkpoints_.clear();
     tell([](News& news) {

@@ -302,12 +302,16 @@ TEST_F(Live, OpensDeploysAndStopsWhatRunsOnACore) {
   screenshots("core");
 
   rewrite("i >= 6", "i >= 1000000");
-  await_notice("comparison_notice", "Deploy Again stops the process");
+  await_notice("comparison_notice", "Deploy Again updates the process");
   agree_next();
   click_action("primary");
   await_notice("comparison_notice", "The drawing is what is deployed");
-  await("the new one runs", [&] { return site.status().instances["large"].rows_in > 10; });
-  EXPECT_EQ(site.status().instances["large"].rows_out, 0U);
+  const auto dropped = [&] {
+    const test::SeenInstance large = site.status().instances["large"];
+    return large.rows_in - large.rows_out;
+  };
+  await("the new condition holds", [&] { return dropped() > 16; });
+  EXPECT_GT(site.status().instances["large"].rows_out, 0U) << "it is the same instance";
 
   await_notice("state_notice", "counting is running");
   agree_next();
