@@ -18,6 +18,9 @@ namespace {
 constexpr std::int64_t kUsualPage = 1000;
 constexpr Duration kLongestWait = 1min;
 
+// Alike on every processor. No buffer holds so many rows.
+std::size_t as_size(std::int64_t rows) { return static_cast<std::size_t>(std::min<std::int64_t>(rows, INT32_MAX)); }
+
 std::string token_in(const outside::Secret& secret) { return secret.is_set() ? secret.read() : ""; }
 
 std::string json_array(const Parcels& parcels) {
@@ -118,7 +121,7 @@ class Counter {
     if (const auto wait = value_of(call, "wait")) tray_->await(after, std::min(parse_duration(*wait), kLongestWait));
 
     const std::uint64_t newest = tray_->newest();
-    const Parcels parcels = tray_->peek(after, static_cast<std::size_t>(most));
+    const Parcels parcels = tray_->peek(after, as_size(most));
     const std::uint64_t missed = after == 0 || parcels.empty() ? 0 : parcels.front().number - after - 1;
     return {.json = fmt::format(R"({{"rows":{},"cursor":"{}{}","missed":{}}})", json_array(parcels), prefix_,
                                 parcels.empty() ? newest : parcels.back().number, missed)};
@@ -162,7 +165,7 @@ Courier counter_courier(const Params& params) {
   const outside::Secret secret = secret_of(params, "token");
   const bool ring = params.has("rows");
   return {.other_side = "the port " + at.text(),
-          .ring_rows = ring ? std::optional<std::size_t>(params.integer("rows")) : std::nullopt,
+          .ring_rows = ring ? std::optional(as_size(params.integer("rows"))) : std::nullopt,
           .open = [=]() -> Courier::Work {
             return {[at, ring, token = token_in(secret), listener = listen_on(at, SOCK_STREAM)](Tray& tray) {
               const Counter counter(tray);
@@ -200,12 +203,13 @@ void add_http(Registry& registry) {
                        .help = "How many it keeps, as far as they fit in `buffer`.",
                        .initial = "1000",
                        .min = 1};
-  registry.add(live_source({.type = "http.read",
-                            .help = "Takes rows by POST, and answers once they are committed.",
-                            .params = joined({{listen_param(), route, sender_param()}, token_params()}),
-                            .framing = Framing::kMessages,
-                            .example = {{"listen", "8080"}},
-                            .feed = http_feed}));
+  registry.add(
+      live_source({.type = "http.read",
+                   .help = "Takes rows by POST, and answers once they are committed.",
+                   .params = joined({{listen_param(), route, sender_param()}, token_params(), {insecure_param()}}),
+                   .framing = Framing::kMessages,
+                   .example = {{"listen", "8080"}},
+                   .feed = http_feed}));
   registry.add(outbox({.type = "http.write",
                        .help = "Posts each row to a webhook, with its id, until that succeeds.",
                        .params = joined({webhook_params(), token_params(), tls_params()}),
@@ -215,13 +219,13 @@ void add_http(Registry& registry) {
                        .courier = webhook_courier}));
   registry.add(outbox({.type = "http.queue",
                        .help = "Offers each row over HTTP until a reader has acknowledged it.",
-                       .params = joined({{listen_param()}, token_params()}),
+                       .params = joined({{listen_param()}, token_params(), {insecure_param()}}),
                        .json_only = true,
                        .example = {{"listen", "8080"}},
                        .courier = counter_courier}));
   registry.add(outbox({.type = "http.ring",
                        .help = "Keeps the latest rows, to be read over HTTP at any time. It holds nothing up.",
-                       .params = joined({{listen_param(), rows}, token_params()}),
+                       .params = joined({{listen_param(), rows}, token_params(), {insecure_param()}}),
                        .json_only = true,
                        .example = {{"listen", "8080"}, {"rows", "7"}},
                        .courier = counter_courier}));

@@ -13,6 +13,7 @@ class LiveSource final : public Stateful<LiveSource, Source> {
  public:
   LiveSource(const Params& params, Framing framing, Feed feed)
       : feed_(std::move(feed)),
+        exposure_(exposure_of(params)),
         longest_message_(params.size("max_message")),
         skip_(params.has("skip") ? static_cast<std::uint64_t>(params.integer("skip")) : 0),
         max_delay_(params.duration("max_delay")),
@@ -28,6 +29,7 @@ class LiveSource final : public Stateful<LiveSource, Source> {
   void connect(Surroundings& surroundings) override {
     if (surroundings.is_simulated() || finished_) return;
     const Feed::Work work = feed_.open();
+    if (!exposure_.empty()) surroundings.log(exposure_);
     inbox_ = std::make_unique<Inbox>(surroundings, feed_.other_side);
     const Feed::Start start{{longest_message_, decoder_.expects_header(), skip_}, position_};
     thread_ = outside::start_thread([this, work, start] { work(*inbox_, start); });
@@ -88,6 +90,7 @@ class LiveSource final : public Stateful<LiveSource, Source> {
   }
 
   Feed feed_;
+  std::string exposure_;
   std::size_t longest_message_;
   std::uint64_t skip_;
   Duration max_delay_;

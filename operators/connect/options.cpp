@@ -1,5 +1,7 @@
 #include "operators/connect/options.hpp"
 
+#include "operators/connect/http_server.hpp"
+
 namespace bennu::connect {
 namespace {
 
@@ -54,8 +56,24 @@ outside::Tls tls_of(const Params& params, const outside::Url& url) {
   return tls;
 }
 
+std::string exposure_of(const Params& params) {
+  if (!params.has("listen") || params.flag("insecure") || secret_of(params, "token").is_set()) return "";
+  const outside::Endpoint at = endpoint_of(params, "listen");
+  if (is_loopback(at.host)) return "";
+  return "without a token, anyone who reaches " + at.text() +
+         " can use this port. Listen on loopback, give an HTTP port a `token_file`, or accept it with `insecure: "
+         "true`.";
+}
+
 ParamSpec listen_param(bool required) {
   return {.name = "listen", .help = "Where to listen: a port on loopback, or HOST:PORT.", .required = required};
+}
+
+ParamSpec insecure_param() {
+  return {.name = "insecure",
+          .kind = ParamKind::kFlag,
+          .help = "Accepts that it listens beyond loopback without a token.",
+          .initial = "false"};
 }
 
 ParamSpec sender_param() {

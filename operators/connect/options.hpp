@@ -22,8 +22,11 @@ outside::Url url_of(const Params& params, std::string_view key, outside::Url (*p
 // From NAME_env or NAME_file.
 outside::Secret secret_of(const Params& params, const std::string& name);
 outside::Tls tls_of(const Params& params, const outside::Url& url);
+// The warning for a port beyond loopback that has no token, and is not declared `insecure`. Empty for all others.
+std::string exposure_of(const Params& params);
 
 ParamSpec listen_param(bool required = true);
+ParamSpec insecure_param();
 ParamSpec sender_param();
 ParamSpecs token_params();
 ParamSpecs tls_params();

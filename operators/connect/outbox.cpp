@@ -62,9 +62,11 @@ class Packer {
 
 class Outbox final : public Stateful<Outbox, Agent> {
  public:
-  Outbox(const Params& params, Courier courier)
+  Outbox(const Params& params, std::string_view label_param, Courier courier)
       : packing_{text_of(params, "format") == "csv", params.text("id_column"), text_of(params, "payload_column"),
-                 text_of(params, "topic_column")},
+                 text_of(params, label_param)},
+        label_param_(label_param),
+        exposure_(exposure_of(params)),
         most_bytes_(params.size("buffer")),
         courier_(std::move(courier)) {
     if (packing_.csv && !packing_.payload_column.empty()) {
@@ -81,8 +83,8 @@ class Outbox final : public Stateful<Outbox, Agent> {
   std::optional<Schema> describe(const InputSchemas& inputs) const override {
     const auto input = inputs.find(kInPort);
     if (input == inputs.end()) return std::nullopt;
-    for (const auto& [key, name] :
-         {std::pair("payload_column", packing_.payload_column), std::pair("topic_column", packing_.topic_column)}) {
+    for (const auto& [key, name] : {std::pair(std::string_view("payload_column"), packing_.payload_column),
+                                    std::pair(label_param_, packing_.topic_column)}) {
       if (name.empty() || input->second.find(name)) continue;
       refuse(key, "the input has no column " + in_quotes(name), suggest(name, input->second.names()));
     }
@@ -107,6 +109,7 @@ class Outbox final : public Stateful<Outbox, Agent> {
     simulated_ = surroundings.is_simulated();
     if (simulated_) return;
     work_ = courier_.open();
+    if (!exposure_.empty()) surroundings.log(exposure_);
     tray_ = std::make_unique<Tray>(surroundings, courier_.other_side);
   }
 
@@ -163,6 +166,8 @@ class Outbox final : public Stateful<Outbox, Agent> {
   }
 
   Packer::Options packing_;
+  std::string_view label_param_;
+  std::string exposure_;
   std::size_t most_bytes_;
   Courier courier_;
   std::deque<Parcel> parcels_;
@@ -207,8 +212,8 @@ OperatorSpec outbox(const OutboxType& type) {
           .outputs = {},
           .local = type.local,
           .examples = [with = type.example] { return std::vector<Example>{{with, {}, {{"in", example_rows()}}}}; },
-          .create = [courier = type.courier](
-                        const Params& params) { return std::make_unique<Outbox>(params, courier(params)); }};
+          .create = [label = type.label_param, courier = type.courier](
+                        const Params& params) { return std::make_unique<Outbox>(params, label, courier(params)); }};
 }
 
 }  // namespace bennu::connect

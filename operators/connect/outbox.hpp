@@ -30,6 +30,7 @@ struct OutboxType {
   std::string_view help;
   ParamSpecs params;  // Without those of every outbox.
   bool json_only = false;
+  std::string_view label_param = "topic_column";  // Names the column whose value becomes a parcel's `topic`.
   bool local = true;
   Settings example;
   std::function<Courier(const Params&)> courier;

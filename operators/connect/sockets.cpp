@@ -206,17 +206,17 @@ Courier udp_courier(const Params& params) {
 void add_sockets(Registry& registry) {
   registry.add(live_source({.type = "tcp.read",
                             .help = "Reads a row from each line that comes over TCP, listening or dialling.",
-                            .params = {listen_param(false), connect_param(false), sender_param()},
+                            .params = {listen_param(false), connect_param(false), sender_param(), insecure_param()},
                             .example = {{"listen", "7000"}, {"sender_column", "host"}},
                             .feed = tcp_feed}));
   registry.add(outbox({.type = "tcp.write",
                        .help = "Sends each row as a line over TCP, dialling or listening for one receiver.",
-                       .params = {connect_param(false), listen_param(false)},
+                       .params = {connect_param(false), listen_param(false), insecure_param()},
                        .example = {{"connect", "7000"}, {"format", "csv"}},
                        .courier = tcp_courier}));
   registry.add(live_source({.type = "udp.read",
                             .help = "Reads rows from datagrams.",
-                            .params = {listen_param(), sender_param()},
+                            .params = {listen_param(), sender_param(), insecure_param()},
                             .framing = Framing::kMessages,
                             .example = {{"listen", "7000"}},
                             .feed = udp_feed}));

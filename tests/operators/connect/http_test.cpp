@@ -229,5 +229,34 @@ TEST(Http, WhatWasAnsweredOutlivesAKillAndIsPulledPushedAndKeptInARing) {
   EXPECT_EQ(run->finish().status, 130);
 }
 
+// Nothing is sent to these ports.
+TEST(Ports, OneBeyondLoopbackIsWarnedOfUnlessItHasATokenOrIsDeclaredInsecure) {
+  const ScratchFolder folder;
+  const auto log_of = [](std::string_view type, const std::string& host, Settings settings = {}) {
+    settings.emplace("listen", host + ":" + free_port());
+    return Live(type, settings).logged();
+  };
+  const auto has_warning = testing::Contains(HasSubstr("anyone who reaches 0.0.0.0:"));
+  for (const std::string_view type : {"http.read", "http.queue", "http.ring", "tcp.read", "tcp.write", "udp.read"}) {
+    SCOPED_TRACE(type);
+    EXPECT_THAT(log_of(type, "0.0.0.0"), has_warning);
+    EXPECT_THAT(log_of(type, "0.0.0.0", {{"insecure", "true"}}), testing::Not(has_warning));
+    EXPECT_THAT(log_of(type, "127.0.0.1"), testing::Not(testing::Contains(HasSubstr("anyone"))));
+    if (!type.starts_with("http")) continue;
+    EXPECT_THAT(log_of(type, "0.0.0.0", {{"token_file", folder.write("token", "s3cret")}}), testing::Not(has_warning));
+  }
+}
+
+TEST(Ports, MetricsBeyondLoopbackAreRefusedWithoutAToken) {
+  const ScratchFolder folder;
+  for (Names call : {Names{"core", "--listen", "127.0.0.1:" + free_port()},
+                     Names{"layer", "--name", "a", "--core", "127.0.0.1:" + free_port()}}) {
+    call.insert(call.end(), {"--state", call.front(), "--metrics", "0.0.0.0:" + free_port()});
+    const Ended ended = Invocation(folder, call).finish();
+    EXPECT_EQ(ended.status, 2);
+    EXPECT_THAT(ended.err, HasSubstr("could read the metrics"));
+  }
+}
+
 }  // namespace
 }  // namespace bennu::test
