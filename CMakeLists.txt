@@ -3,6 +3,7 @@ project(Bennu VERSION 0.1.0 LANGUAGES C CXX)
 
 option(BENNU_TESTS "Build the tests and benchmarks" OFF)
 option(BENNU_VISION "Build the vision plug-in, as the tests also do" OFF)
+option(BENNU_KAFKA "Build the Kafka plug-in, as the tests also do" OFF)
 option(BENNU_DESIGNER "Build the designer, as the tests also do unless they run under a sanitizer" OFF)
 if(BENNU_TESTS AND NOT BENNU_SANITIZE)
   set(BENNU_DESIGNER ON)

@@ -1,6 +1,6 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-find_package(Boost 1.81 REQUIRED COMPONENTS json)
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
 find_package(CLI11 REQUIRED)
 find_package(date REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
@@ -23,6 +23,10 @@ if(BENNU_VISION OR BENNU_TESTS)
   pkg_check_modules(dlib REQUIRED IMPORTED_TARGET dlib-1)
   pkg_check_modules(exif REQUIRED IMPORTED_TARGET libexif)
   pkg_check_modules(turbojpeg REQUIRED IMPORTED_TARGET libturbojpeg)
+endif()
+
+if(BENNU_KAFKA OR BENNU_TESTS)
+  pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka>=2.0)
 endif()
 
 if(BENNU_DESIGNER)

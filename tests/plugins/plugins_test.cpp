@@ -53,6 +53,7 @@ TEST_F(Plugins, TheExampleBuildsOutsideTheTreeAgainstTheInstalledSdk) {
   std::filesystem::rename(folder.path("build/smooth.so"), folder.path("sdk/lib/bennu/smooth.so"));
   EXPECT_EQ(run(installed, {"run", "mine/smooth.yaml", "--plugin", "smooth"}).out, kSmoothed);
   EXPECT_EQ(run(installed, {"conform", "vision"}).out, "vision.camera conforms\nvision.face conforms\n");
+  EXPECT_EQ(run(installed, {"conform", "kafka"}).out, "kafka.read conforms\nkafka.write conforms\n");
 }
 
 TEST_F(Plugins, TheManualShowsTheExampleAsItIs) {

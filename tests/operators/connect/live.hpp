@@ -54,7 +54,8 @@ class Logbook : public Surroundings {
 // A connector that is connected to the real world.
 class Live : public Logbook, public Harness {
  public:
-  Live(std::string_view type, Settings settings) : Harness(connectors(), type, std::move(settings)) { connect(*this); }
+  Live(const OperatorSpec& spec, Settings settings) : Harness(spec, std::move(settings)) { connect(*this); }
+  Live(std::string_view type, Settings settings) : Live(connectors().at(type), std::move(settings)) {}
 
   // As after a failure.
   void resume(Checkpoint from) {
