@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.hpp)
 add_executable(bennu ${sources})
+add_executable(Bennu::bennu ALIAS bennu)
 # As the last of the folders, it may include any other.
 target_include_directories(bennu PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(bennu PRIVATE bennu_builtin bennu_connect bennu_etcd bennu_fleet bennu_io bennu_layer bennu_local

@@ -45,7 +45,7 @@ set(CPACK_DEBIAN_DESIGNER_DESCRIPTION "The window in which processes are drawn, 
 set(CPACK_DEBIAN_DESIGNER_PACKAGE_DEPENDS "${same_bennu}, qt6-qpa-plugins")
 
 set(CPACK_DEBIAN_PLUGINS_PACKAGE_NAME bennu-plugins)
-set(CPACK_DEBIAN_PLUGINS_DESCRIPTION "The vision plug-in: cameras and faces.")
+set(CPACK_DEBIAN_PLUGINS_DESCRIPTION "The plug-ins vision, for cameras and faces, and kafka.")
 set(CPACK_DEBIAN_PLUGINS_PACKAGE_DEPENDS ${same_bennu})
 
 set(CPACK_DEBIAN_SDK_PACKAGE_NAME bennu-dev)

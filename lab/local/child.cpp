@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 
 #include "lab/local/descriptor.hpp"
@@ -73,6 +74,10 @@ std::optional<int> Child::reap(int options) {
   return status_;
 }
 
-std::string this_program() { return std::filesystem::read_symlink("/proc/self/exe").string(); }
+std::string this_program() {
+  // In a bundle, the kernel knows only the loader, so the script that starts it gives its own name.
+  if (const char* script = std::getenv("BENNU_PROGRAM")) return script;
+  return std::filesystem::read_symlink("/proc/self/exe").string();
+}
 
 }  // namespace bennu

@@ -1,0 +1,17 @@
+# The toolchain file of the presets arm64 and armhf: Debian's cross compiler for BENNU_TRIPLET, and the libraries that
+# sysroot.sh has unpacked into BENNU_SYSROOT.
+set(CMAKE_TRY_COMPILE_PLATFORM_VARIABLES BENNU_TRIPLET BENNU_SYSROOT)
+set(CMAKE_SYSTEM_NAME Linux)
+string(REGEX MATCH "^[^-]+" CMAKE_SYSTEM_PROCESSOR ${BENNU_TRIPLET})
+set(CMAKE_C_COMPILER ${BENNU_TRIPLET}-gcc)
+set(CMAKE_CXX_COMPILER ${BENNU_TRIPLET}-g++)
+
+set(CMAKE_SYSROOT ${BENNU_SYSROOT})
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+foreach(kind LIBRARY INCLUDE PACKAGE)
+  set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
+endforeach()
+set(ENV{PKG_CONFIG_SYSROOT_DIR} ${BENNU_SYSROOT})
+set(ENV{PKG_CONFIG_LIBDIR} ${BENNU_SYSROOT}/usr/lib/${BENNU_TRIPLET}/pkgconfig:${BENNU_SYSROOT}/usr/share/pkgconfig)
+set(CMAKE_EXE_LINKER_FLAGS_INIT -Wl,-rpath-link,${BENNU_SYSROOT}/usr/lib/${BENNU_TRIPLET})
+set(CMAKE_SKIP_RPATH ON)
