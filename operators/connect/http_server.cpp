@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <httplib.h>
 
+#include <cstdlib>
 #include <list>
 #include <numeric>
 
@@ -22,6 +23,8 @@ constexpr Duration kLongestTransfer = 30s;  // For a request, and again for its 
 class Conversation : public httplib::Stream {
  public:
   Conversation(std::string host, std::string_view first) : host_(std::move(host)), unread_(first) {}
+
+  const std::string& host() const { return host_; }
 
   // False if none comes.
   virtual bool await_request(std::size_t most_bytes) {
@@ -162,13 +165,27 @@ class Responder final : httplib::Server {
     while (conversation.await_request(kLongestHead + 2 * service_->longest_body)) {
       bool closed = false;
       in_step_ = false;
-      if (!process_request(conversation, false, closed, want_it_plain) || closed || !in_step_) break;
+      if (!take_request(conversation, closed, want_it_plain) || closed || !in_step_) break;
     }
   }
 
  private:
+  // The library's version in Debian 12 asks the stream for the addresses, and that in Debian 13 its caller.
+  bool take_request(Conversation& conversation, bool& closed, const auto& prepare) {
+    if constexpr (requires { this->process_request(conversation, false, closed, prepare); }) {
+      return this->process_request(conversation, false, closed, prepare);
+    } else {
+      return this->process_request(conversation, conversation.host(), 0, "", 0, false, closed, prepare);
+    }
+  }
+
+  // As the library reads it.
+  static std::uint64_t length_of(const httplib::Request& request) {
+    return std::strtoull(request.get_header_value("Content-Length").c_str(), nullptr, 10);
+  }
+
   static bool has_body(const httplib::Request& request) {
-    return request.has_header("Transfer-Encoding") || request.get_header_value<std::uint64_t>("Content-Length") > 0;
+    return request.has_header("Transfer-Encoding") || length_of(request) > 0;
   }
 
   static bool is_meant_for_loopback(const httplib::Request& request) {
@@ -215,7 +232,7 @@ class Responder final : httplib::Server {
     if (route_ == nullptr) return HttpReply::error(404, "it serves only " + served);
     if (request.is_multipart_form_data()) return HttpReply::error(415, "send the rows as the body, not as a form");
     if (request.method == "GET" && has_body(request)) return HttpReply::error(400, "a GET has no body");
-    if (request.get_header_value<std::uint64_t>("Content-Length") > service_->longest_body) return too_long();
+    if (length_of(request) > service_->longest_body) return too_long();
     return std::nullopt;
   }
 
