@@ -9,7 +9,7 @@ std::vector<Subcommand> subcommands() {
       top_command(),      events_command(),   tail_command(),      wait_command(),    start_command(),
       stop_command(),     move_command(),     drain_command(),     reset_command(),   sensors_command(),
       versions_command(), rollback_command(), snapshot_command(),  remove_command(),  keys_command(),
-      metadata_command(), manual_command(),
+      metadata_command(), patterns_command(), manual_command(),
   };
 }
 

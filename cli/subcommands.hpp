@@ -37,5 +37,6 @@ Subcommand drain_command();
 Subcommand remove_command();
 Subcommand reset_command();
 Subcommand sensors_command();
+Subcommand patterns_command();
 
 }  // namespace bennu::cli

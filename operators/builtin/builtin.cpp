@@ -5,6 +5,7 @@
 #include "operators/io/io.hpp"
 #include "operators/lift/lift.hpp"
 #include "operators/mobility/operators.hpp"
+#include "operators/patterns/operators.hpp"
 #include "operators/privacy/operators.hpp"
 #include "operators/sketch/operators.hpp"
 #include "operators/stream/stream.hpp"
@@ -19,6 +20,7 @@ Registry builtin_operators() {
   add_health_operators(registry);
   add_sketch_operators(registry);
   add_privacy_operators(registry);
+  add_pattern_operators(registry);
   add_mobility_operators(registry);
   add_lift_operators(registry);
   return registry;

@@ -1,0 +1,1 @@
+bennu_tests(patterns bennu_patterns)

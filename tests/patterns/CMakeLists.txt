@@ -1,0 +1,2 @@
+bennu_tests(pattern_programs bennu_test_site)
+add_dependencies(test_pattern_programs bennu)
