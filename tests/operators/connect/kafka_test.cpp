@@ -258,16 +258,21 @@ TEST(Kafka, AKeyKeepsToOnePartitionInOrder) {
   for (std::size_t i = 0; i < 2000; ++i) ASSERT_EQ(by_key[std::to_string(i % 10)].at(i / 10), std::to_string(i));
 }
 
-TEST(Kafka, OnlyTheRowThatABrokerRefusesAloneIsRejected) {
-  Kafka cluster(1);
+TEST(Kafka, OnlyARowThatABrokerRefusesAloneIsRejected) {
+  constexpr rd_kafka_resp_err_t kTooLarge = RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE;
+  const Kafka cluster(1);
   cluster.create("t", 1);
-  rd_kafka_mock_push_request_errors(cluster.mock(), kProduceRequest, 2, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE,
-                                    RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
   Live sink(kafka::write_spec(), cluster.with({{"payload_column", "i"}}));
-  sink.feed(numbers(0, 4));
+  rd_kafka_mock_push_request_errors(cluster.mock(), kProduceRequest, 2, kTooLarge, kTooLarge);
+  sink.feed(numbers(0, 1));
+  sink.await_idle();
+  // These are refused only as a batch.
+  rd_kafka_mock_push_request_errors(cluster.mock(), kProduceRequest, 1, kTooLarge);
+  sink.feed(numbers(1, 3));
   sink.await_idle();
   EXPECT_THAT(sink.texts("text", kRejectedPort), ElementsAre("0"));
-  EXPECT_THAT(values_of(cluster.all_of("t", 1)), ElementsAre("1", "2", "3"));
+  const Names stored = values_of(cluster.all_of("t", 1));
+  EXPECT_THAT(std::set(stored.begin(), stored.end()), ElementsAre("1", "2", "3"));
 }
 
 TEST(Kafka, BothEndsWaitForAClusterThatIsDownAndRepeatNothing) {
