@@ -58,15 +58,19 @@ const Column& constant(Constants arguments, std::size_t index, const std::string
   return *arguments[index];
 }
 
+// In Debian 13 this is Abseil's view, which is not made from the standard one.
+re2::StringPiece piece_of(std::string_view text) { return {text.data(), text.size()}; }
+
 std::shared_ptr<const RE2> compile(Constants arguments) {
-  auto regex = std::make_shared<const RE2>(constant(arguments, 1, "the pattern").text(0), RE2::Quiet);
+  auto regex = std::make_shared<const RE2>(piece_of(constant(arguments, 1, "the pattern").text(0)), RE2::Quiet);
   if (!regex->ok()) throw UsageError("the pattern is not a regular expression (" + regex->error() + ")");
   return regex;
 }
 
 Kernel prepare_match(Constants arguments) {
   return [regex = compile(arguments)](Call& call) {
-    return present_rows(call, [&](std::size_t row) { return truth(RE2::PartialMatch(call.text(0, row), *regex)); });
+    return present_rows(call,
+                        [&](std::size_t row) { return truth(RE2::PartialMatch(piece_of(call.text(0, row)), *regex)); });
   };
 }
 
@@ -80,7 +84,7 @@ Kernel prepare_extract(Constants arguments) {
     std::vector<re2::StringPiece> groups(static_cast<std::size_t>(count));
     return present_rows(call, [&](std::size_t row) {
       const std::string_view text = call.text(0, row);
-      const bool found = regex->Match(text, 0, text.size(), RE2::UNANCHORED, groups.data(), count);
+      const bool found = regex->Match(piece_of(text), 0, text.size(), RE2::UNANCHORED, groups.data(), count);
       return found ? Text{{groups.back().data(), groups.back().size()}} : Text{"", kNoAnswer};
     });
   };
