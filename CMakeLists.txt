@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Bennu VERSION 0.1.0 LANGUAGES C CXX)
+project(Bennu VERSION 0.2.0 LANGUAGES C CXX)
 
 option(BENNU_TESTS "Build the tests and benchmarks" OFF)
 option(BENNU_VISION "Build the vision plug-in, as the tests also do" OFF)

@@ -2,6 +2,7 @@
 
 #include "base/units.hpp"
 #include "cli/core_call.hpp"
+#include "cli/key_role.hpp"
 #include "cli/loading.hpp"
 #include "cli/plugins.hpp"
 #include "cli/subcommands.hpp"
@@ -16,6 +17,7 @@ constexpr Option kDryRun{.name = "--dry-run", .help = "Only shows what would cha
 // Asks the core one question, with `ask(client, answered)`. Nothing comes back if the user interrupts.
 template <class Answer>
 std::optional<Answer> answer_to(const Arguments& arguments, const auto& ask) {
+  require_role(arguments, {KeyRole::kViewer, KeyRole::kAdmin});
   CoreCall call(arguments);
   Client client(call.world(), call.addresses());
   std::optional<Answer> answer;

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/core_call.hpp"
+#include "cli/key_role.hpp"
 #include "cli/sealed_file.hpp"
 #include "cli/subcommands.hpp"
 #include "wire/keys/key_files.hpp"
@@ -38,6 +39,7 @@ Exit restore(const Arguments& arguments, const std::string& path) {
 }
 
 Exit snapshot(const Arguments& arguments) {
+  require_role(arguments, {KeyRole::kAdmin});
   const std::string action = arguments.text("ACTION");
   if (action == "save" && arguments.has("FILE")) return save(arguments, arguments.text("WHAT"), arguments.text("FILE"));
   if (action == "restore" && !arguments.has("FILE")) return restore(arguments, arguments.text("WHAT"));

@@ -22,7 +22,8 @@ std::string text_of(const Setting& setting) {
                                [](const Names& names) { return fmt::format("[{}]", fmt::join(names, ", ")); },
                                [](const NamedTexts& texts) {
                                  Names pairs;
-                                 for (const auto& [name, text] : texts) pairs.push_back(name + ": " + text);
+                                 for (const auto& [name, text] : texts)
+                                   pairs.push_back(fmt::format("{}: {}", name, text));
                                  return fmt::format("{{{}}}", fmt::join(pairs, ", "));
                                }},
                     setting);

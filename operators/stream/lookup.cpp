@@ -159,8 +159,8 @@ class Lookup final : public Stateful<Lookup> {
 
   void absorb(Operator& earlier, KeyGroupSet /*groups*/) override {
     auto& other = dynamic_cast<Lookup&>(earlier);
-    table_.absorb(other.table_,
-                  [place = columns_.absorb(other.columns_)](const Bytes& /*key*/, KeptRow& row) { place(row); });
+    const auto place = columns_.absorb(other.columns_);
+    table_.absorb(other.table_, [&place](const Bytes& /*key*/, KeptRow& row) { place(row); });
     key_types_ = other.key_types_;
   }
 

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/rig/chain.hpp"
+#include "tests/support/files.hpp"
 
 namespace bennu::test {
 namespace {
@@ -273,6 +274,30 @@ TEST(LiveUpdate, AProcessThatHasHadNoneStaysReadableByTheFirstRelease) {
   EXPECT_EQ(encode(Packet()).front(), 0);
   story.must_update(process(sums(), "sums", "rate: 200"));
   EXPECT_EQ(layout(), 1);
+}
+
+TEST(LiveUpdate, AnOperatorThatStaysWhereItStartsMayPreferANode) {
+  const TempFolder folder;
+  const std::string log =
+      "  log: {type: file.write, from: in, prefer: b, with: {path: " + folder.write("log.csv", "") + "}}\n";
+  Updating story(process(log, "in"));
+  story.must_update(process(log, "in", "rate: 200"));
+  EXPECT_EQ(story.host("log"), "b");
+  story.expect_each_row_once();
+}
+
+TEST(LiveUpdate, ABypassIsAddedUsedAndRemoved) {
+  const std::string mid = "  mid: {type: filter, from: in, pin: a, with: {where: i >= 0}}\n";
+  Updating story(process(mid, "mid"));
+  story.must_update(process(mid, "[mid, mid.bypass]"));
+  story.power_off("a");
+  story.flows();
+  story.start("a");
+  story.until("it has rows again", [&] { return story.reported("mid").rows.bypassed > 0; });
+  story.must_update(process(mid, "mid"));
+  const int rows = story.stop();
+  const std::vector<int> numbers = story.numbers();
+  EXPECT_EQ(std::ssize(std::set(numbers.begin(), numbers.end())), rows);
 }
 
 TEST(Zones, BackupsAreInOtherZonesThanTheHostAlsoAfterItMoves) {

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <cstdlib>
+
+#include "base/units.hpp"
 #include "tests/rig/test_operators.hpp"
 
 namespace bennu::test {
@@ -142,6 +145,14 @@ class Builder {
 }  // namespace
 
 Topology make_topology(std::uint64_t seed) { return Builder(seed).build(); }
+
+std::pair<std::uint64_t, std::uint64_t> chosen_seeds(const char* usual) {
+  const char* chosen = std::getenv("BENNU_SEEDS");
+  const std::string seeds = chosen != nullptr ? chosen : usual;
+  const std::size_t dots = seeds.find("..");
+  return {static_cast<std::uint64_t>(parse_integer(seeds.substr(0, dots))),
+          static_cast<std::uint64_t>(parse_integer(seeds.substr(dots + 2)))};
+}
 
 std::string essence_of(const std::string& line) {
   const std::string rest = line.substr(line.find(',') + 1);

@@ -20,6 +20,9 @@ struct Topology {
 
 Topology make_topology(std::uint64_t seed);
 
+// The first and the last of BENNU_SEEDS=A..B, or else of `usual`.
+std::pair<std::uint64_t, std::uint64_t> chosen_seeds(const char* usual);
+
 // A printed line as in `expected`: without its timestamp, and the hash that depends on the order of steps.
 std::string essence_of(const std::string& line);
 

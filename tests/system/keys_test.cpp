@@ -72,8 +72,8 @@ TEST_F(Keys, AViewerOnlyWatchesAndADeviceDoesNotDeploy) {
   for (const std::string& keys : {viewer, std::string("a.state/node.key")}) {
     for (const Names& call : {call_for("deploy", "sums"), Names{"stop", "sums"}, Names{"move", "sums.sums", "b"},
                               Names{"reset", "sums.sums"}, Names{"drain", "a"}, Names{"start", "sums"},
-                              Names{"remove", "a"}, Names{"keys", "list"}, Names{"keys", "revoke", "admin"},
-                              Names{"keys", "invite", "other", "--role", "admin"}}) {
+                              Names{"snapshot", "save", "sums", "file"}, Names{"remove", "a"}, Names{"keys", "list"},
+                              Names{"keys", "revoke", "admin"}, Names{"keys", "invite", "other", "--role", "admin"}}) {
       EXPECT_THAT(refusal_of(call, keys), HasSubstr("may not do this")) << keys << " " << call.front();
     }
   }

@@ -71,11 +71,8 @@ void expect_seeds_pass(std::uint64_t first, std::uint64_t last) {
 
 // BENNU_SEEDS=A..B runs other seeds. A single one that fails also shows its process and its log.
 TEST(Chaos, VariedTopologies) {
-  const char* chosen = std::getenv("BENNU_SEEDS");
-  const std::string seeds = chosen != nullptr ? chosen : "1..400";
-  const std::size_t dots = seeds.find("..");
-  expect_seeds_pass(static_cast<std::uint64_t>(parse_integer(seeds.substr(0, dots))),
-                    static_cast<std::uint64_t>(parse_integer(seeds.substr(dots + 2))));
+  const auto [first, last] = chosen_seeds("1..400");
+  expect_seeds_pass(first, last);
 }
 
 TEST(Chaos, AReceiverReplayingBehindItsSendersFloorIsNotProbedWithoutPause) { expect_seeds_pass(101, 101); }

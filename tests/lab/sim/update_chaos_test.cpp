@@ -1,11 +1,10 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include <cstdlib>
-
 #include "base/units.hpp"
 #include "lab/sim/chaos.hpp"
 #include "tests/rig/test_operators.hpp"
+#include "tests/rig/topologies.hpp"
 
 namespace bennu::test {
 namespace {
@@ -90,15 +89,37 @@ std::uint64_t expect_exact_output(std::uint64_t seed, bool tells_all) {
   return result.faults;
 }
 
-TEST(UpdateChaos, FourRandomUpdatesUnderFaultsLeaveTheOutputExact) {
-  const char* chosen = std::getenv("BENNU_SEEDS");
-  const std::string seeds = chosen != nullptr ? chosen : "1..40";
-  const auto first = static_cast<std::uint64_t>(parse_integer(seeds.substr(0, seeds.find(".."))));
-  const auto last = static_cast<std::uint64_t>(parse_integer(seeds.substr(seeds.find("..") + 2)));
+void for_chosen_seeds(const std::function<std::uint64_t(std::uint64_t seed, bool is_alone)>& play) {
+  const auto [first, last] = chosen_seeds("1..40");
   std::uint64_t faults = 0;
-  for (std::uint64_t seed = first; seed <= last; ++seed) faults += expect_exact_output(seed, first == last);
+  for (std::uint64_t seed = first; seed <= last; ++seed) faults += play(seed, first == last);
   fmt::print("{} seeds, {} faults\n", last - first + 1, faults);
   EXPECT_GT(faults, last - first);
+}
+
+TEST(UpdateChaos, FourRandomUpdatesUnderFaultsLeaveTheOutputExact) { for_chosen_seeds(expect_exact_output); }
+
+// The simulator's own checks account for every row. An endless source keeps the process from ending before its updates.
+TEST(UpdateChaos, MarksPassThroughCyclesGroupsAndTimersWhileASinkComesAndGoes) {
+  for_chosen_seeds([](std::uint64_t seed, bool /*is_alone*/) {
+    Topology topology = make_topology(seed);
+    const std::string yaml = topology.yaml +
+                             "  endless: {type: generate, pin: w0, with: {rate: 5}}\n"
+                             "  idle: {type: print, from: endless, pin: w0}\n";
+    Names senders;
+    for (const PlannedOperator& op : topology.scenario.plan.operators) {
+      if (!op.is_sink()) senders.push_back(op.name);
+    }
+    topology.scenario.plan = plan_of(yaml);
+    const Plan tapped = plan_of(yaml + "  tap: {type: print, from: " + senders[seed % senders.size()] + "}\n");
+    const SimulationResult result = simulate(
+        topology.scenario, test_registry(),
+        {.seed = seed,
+         .chaos = true,
+         .updates = {revision_to(tapped, test_registry()), revision_to(topology.scenario.plan, test_registry())}});
+    EXPECT_EQ(result.violation, "") << "BENNU_SEEDS=" << seed << ".." << seed;
+    return result.faults;
+  });
 }
 
 TEST(UpdateChaos, AnHeirWhoseOutputIsFullStillTakesItsState) { expect_exact_output(83, true); }
