@@ -84,8 +84,9 @@ void Checkpointer::begin(Snapshot snapshot, std::uint64_t bytes, bool hurry) {
 }
 
 void Checkpointer::hurry() {
-  if (!waiting_) return;
-  deadline_ = std::min(deadline_, services_.world.clock.now() + kHurriedWait);
+  const Instant soon = services_.world.clock.now() + kHurriedWait;
+  if (!waiting_ || deadline_ <= soon) return;
+  deadline_ = soon;
   alarm_.at(deadline_);
 }
 

@@ -291,7 +291,7 @@ TEST(LiveUpdate, ABypassIsAddedUsedAndRemoved) {
   Updating story(process(mid, "mid"));
   story.must_update(process(mid, "[mid, mid.bypass]"));
   story.power_off("a");
-  story.flows();
+  story.until_printed(story.printed().size() + 150);
   story.start("a");
   story.until("it has rows again", [&] { return story.reported("mid").rows.bypassed > 0; });
   story.must_update(process(mid, "mid"));

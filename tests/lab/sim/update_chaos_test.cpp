@@ -122,6 +122,7 @@ TEST(UpdateChaos, MarksPassThroughCyclesGroupsAndTimersWhileASinkComesAndGoes) {
   });
 }
 
+TEST(UpdateChaos, AHurriedCheckpointWaitsForItsCommitWithoutSpinning) { expect_exact_output(287, true); }
 TEST(UpdateChaos, AnHeirWhoseOutputIsFullStillTakesItsState) { expect_exact_output(83, true); }
 
 }  // namespace
