@@ -1,4 +1,5 @@
-foreach(folder api outside expr io stream health connect lift sketch privacy patterns mobility builtin plugins)
+foreach(folder api outside expr io stream relation mining health connect lift sketch privacy patterns mobility
+               builtin plugins)
   add_subdirectory(${folder})
 endforeach()
 

@@ -4,9 +4,11 @@
 #include "operators/health/health.hpp"
 #include "operators/io/io.hpp"
 #include "operators/lift/lift.hpp"
+#include "operators/mining/operators.hpp"
 #include "operators/mobility/operators.hpp"
 #include "operators/patterns/operators.hpp"
 #include "operators/privacy/operators.hpp"
+#include "operators/relation/relation.hpp"
 #include "operators/sketch/operators.hpp"
 #include "operators/stream/stream.hpp"
 
@@ -15,6 +17,8 @@ namespace bennu {
 Registry builtin_operators() {
   Registry registry;
   add_stream_operators(registry);
+  add_relation(registry);
+  add_mining_operators(registry);
   add_io_operators(registry);
   add_connectors(registry);
   add_health_operators(registry);

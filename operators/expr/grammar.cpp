@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "operators/expr/embedded.hpp"
 #include "operators/expr/syntax.hpp"
 #include "operators/expr/tree_builder.hpp"
 
@@ -102,9 +103,11 @@ struct Reserved : Word<"and", "or", "not", "is", "in", "like", "ilike", "between
                        "distinct"> {};
 struct Distinct : seq<Token<Word<"distinct">, &Tree::name_distinct>, List> {};
 struct Call : seq<Callee<Name>, sor<at<one<')'>>, Token<one<'*'>, &Tree::star>, Distinct, List>, Closing, Close> {};
-struct Named : seq<not_at<Reserved>, sor<Call, Token<Name, &Tree::column>>> {};
+struct Member : seq<one<'.'>, Token<sor<Name, Quoted<'"'>>, &Tree::member>> {};
+struct Named : seq<not_at<Reserved>, sor<Call, seq<Token<Name, &Tree::column>, star<Member>>>> {};
+struct QuotedName : seq<Token<Quoted<'"'>, &Tree::quoted_column>, star<Member>> {};
 struct Brackets : seq<Token<one<'('>, &Tree::open>, Need<Expression>, Closing, Close> {};
-struct Primary : sor<Literal, Brackets, Case, Cast, Extract, Named, Token<Quoted<'"'>, &Tree::quoted_column>> {};
+struct Primary : sor<Literal, Brackets, Case, Cast, Extract, Named, QuotedName> {};
 
 template <class Operator, class... Rest>
 struct Infix : seq<Token<Operator, &Tree::open_infix>, Rest..., Close> {};
@@ -139,6 +142,17 @@ Syntax parse(std::string_view text) {
   Tree tree(text);
   memory_input<tracking_mode::lazy> input(text, "");
   invariant(tao::pegtl::parse<Whole, Action>(input, tree), "the grammar matches or raises an error");
+  return tree.finish();
+}
+
+Syntax parse_embedded(std::string_view text, std::size_t& position) {
+  Tree tree(text);
+  memory_input<tracking_mode::lazy> input(text.substr(position), "");
+  invariant(tao::pegtl::parse<Need<Expression>, Action>(input, tree), "the grammar matches or raises an error");
+  const std::size_t first = std::exchange(position, text.size() - input.size());
+  if (position - first > kMaxLength) {
+    fail_at(text, first, fmt::format("the expression is longer than {} bytes", kMaxLength));
+  }
   return tree.finish();
 }
 

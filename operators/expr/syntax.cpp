@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "operators/expr/embedded.hpp"
 
 namespace bennu::expr {
 
@@ -23,8 +24,11 @@ std::string place_in(std::string_view text, std::size_t position) {
                      printable(text.substr(first, end - first)), end < text.size() ? "..." : "");
 }
 
+PlacedError::PlacedError(std::string_view text, std::size_t position, const std::string& cause, std::string fix)
+    : UsageError(cause + ", " + place_in(text, position), std::move(fix)), position_(position), cause_(cause) {}
+
 void fail_at(std::string_view text, std::size_t position, const std::string& cause, std::string fix) {
-  throw UsageError(cause + ", " + place_in(text, position), std::move(fix));
+  throw PlacedError(text, position, cause, std::move(fix));
 }
 
 }  // namespace bennu::expr

@@ -89,6 +89,10 @@ void TreeBuilder::quoted_column(std::string_view word) {
   done_.back().name = unquoted(word);
 }
 
+void TreeBuilder::member(std::string_view word) {
+  done_.back().name += '.' + (word.starts_with('"') ? unquoted(word) : std::string(word));
+}
+
 void TreeBuilder::star(std::string_view word) {
   done_.push_back({.kind = Syntax::Kind::kStar, .position = position(word)});
 }

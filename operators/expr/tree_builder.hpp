@@ -20,6 +20,7 @@ class TreeBuilder {
   void constant(std::string_view word);  // null, true or false.
   void column(std::string_view word);
   void quoted_column(std::string_view word);
+  void member(std::string_view word);  // After a dot: it lengthens the name of the column before it.
   void star(std::string_view word);
   // Each changes the text literal before it.
   void as_timestamp(std::string_view word);
