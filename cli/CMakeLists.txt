@@ -5,7 +5,7 @@ add_executable(Bennu::bennu ALIAS bennu)
 target_include_directories(bennu PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(bennu PRIVATE bennu_builtin bennu_connect bennu_etcd bennu_fleet bennu_io bennu_layer bennu_local
                                     bennu_lift bennu_real bennu_sim bennu_workflows Boost::json CLI11::CLI11)
-target_link_libraries(bennu PRIVATE bennu_patterns)
+target_link_libraries(bennu PRIVATE bennu_patterns bennu_planner PkgConfig::edit)
 # Plug-ins call the SDK's code in the program, so it has all of that code, and exports it.
 target_link_libraries(bennu PRIVATE bennu_plugins $<TARGET_OBJECTS:bennu_base> $<TARGET_OBJECTS:bennu_api>)
 target_link_options(bennu PRIVATE -rdynamic)

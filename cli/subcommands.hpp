@@ -11,6 +11,7 @@ std::vector<Subcommand> subcommands();
 
 // Each is in the file of its name.
 Subcommand run_command();
+Subcommand query_command();
 Subcommand check_command();
 Subcommand operators_command();
 Subcommand conform_command();

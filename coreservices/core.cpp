@@ -61,6 +61,12 @@ void Core::on_message(NodeId from, const Unframed& message) {
   alarm_.soon();
 }
 
+Outcome Core::carry_out(const Order& order) {
+  changed_ = true;
+  alarm_.soon();
+  return orders_.carry_out(order);
+}
+
 Answer Core::answer(const Question& question) {
   return std::visit(Overloaded{[&](const Swap& wanted) { return Answer(swap(wanted)); },
                                [&](const FindCandidates& find) { return Answer(candidates_for(find.instance)); },

@@ -15,6 +15,8 @@ class Core final : public FrameReceiver {
   const Repository& repository() const { return repository_; }
   // False if it was removed before. Throws a UsageError if it is unknown, up, or still needed.
   bool remove_node(const std::string& name);
+  // As if a client had sent it.
+  Outcome carry_out(const Order& order);
 
  private:
   void on_message(NodeId from, const Unframed& message) override;

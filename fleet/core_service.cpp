@@ -32,6 +32,7 @@ CoreService::CoreService(RealWorld& real, Disk& store, const KeyRing* keys)
       started_at_(world_.clock.now()),
       authority_(authority_for(world_, keys)),
       chronicle_(world_),
+      queries_(world_, chronicle_),
       core_(world_),
       alarm_(world_.clock, [this] { watch(); }) {
   if (authority_) {
@@ -45,6 +46,7 @@ CoreService::CoreService(RealWorld& real, Disk& store, const KeyRing* keys)
 void CoreService::watch() {
   const Instant began = world_.clock.now();
   chronicle_.observe(core_.status(), began - started_at_ > kNodeTimeout);
+  queries_.watch(core_);
   alarm_.at(began + std::max(kWatchEvery, kRestPerLook * (world_.clock.now() - began)));
 }
 
@@ -85,8 +87,9 @@ void CoreService::on_site_message(const Bearer& from, const SiteMessage& message
   } catch (const UsageError& error) {
     reply.answer.outcome = {Verdict::kRefused, error.what()};
   }
+  const SiteMessage answered = reply.answer.about_queries.empty() ? SiteMessage(reply) : QueryReply{reply};
   // A read completes once all that was written before it is durable.
-  world_.disk.read({}, [this, to = from.node, frame = site_frame(reply)](const KeyValues& /*none*/) {
+  world_.disk.read({}, [this, to = from.node, frame = site_frame(answered)](const KeyValues& /*none*/) {
     network_.send({to}, Lane::kControl, Traffic::kControl, frame);
   });
 }
@@ -98,24 +101,27 @@ Authority& CoreService::authority() {
 
 SiteAnswer CoreService::answer(const Bearer& from, const SiteQuestion& question) {
   SiteAnswer result;
-  std::visit(Overloaded{[&](const Invite& invite) { authority().invite(invite); },
-                        [&](const Enrol& enrol) {
-                          const bool is_repeat = authority().knows(from.key);
-                          result.members = {authority().enrol(enrol, from.key, network_.node(), core_.repository())};
-                          const Certificate& made = result.members.front().certificate;
-                          if (!is_repeat) chronicle_.note("key-enrolled", made.name, std::string(role_name(made.role)));
-                        },
-                        [&](const Revoke& wanted) {
-                          // So the site always keeps an admin.
-                          if (from.certificate && from.certificate->name == wanted.name) {
-                            throw UsageError("a key cannot revoke itself", "Have another admin do it.");
-                          }
-                          revoke(wanted.name);
-                        },
-                        [&](const ListKeys&) { result.members = authority().members(); },
-                        [&](const RemoveNode& wanted) { remove_node(wanted.name); },
-                        [&](const GetEvents& get) { result.events = chronicle_.after(get.after); }},
-             question);
+  std::visit(
+      Overloaded{[&](const Invite& invite) { authority().invite(invite); },
+                 [&](const Enrol& enrol) {
+                   const bool is_repeat = authority().knows(from.key);
+                   result.members = {authority().enrol(enrol, from.key, network_.node(), core_.repository())};
+                   const Certificate& made = result.members.front().certificate;
+                   if (!is_repeat) chronicle_.note("key-enrolled", made.name, std::string(role_name(made.role)));
+                 },
+                 [&](const Revoke& wanted) {
+                   // So the site always keeps an admin.
+                   if (from.certificate && from.certificate->name == wanted.name) {
+                     throw UsageError("a key cannot revoke itself", "Have another admin do it.");
+                   }
+                   revoke(wanted.name);
+                 },
+                 [&](const ListKeys&) { result.members = authority().members(); },
+                 [&](const RemoveNode& wanted) { remove_node(wanted.name); },
+                 [&](const ReadQueries& read) { result.about_queries = queries_.read(read.question); },
+                 [&](const ChangeQueries& change) { result.about_queries = queries_.change(change.question, core_); },
+                 [&](const GetEvents& get) { result.events = chronicle_.after(get.after); }},
+      question);
   return result;
 }
 

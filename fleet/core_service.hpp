@@ -7,6 +7,7 @@
 #include "coreservices/core.hpp"
 #include "fleet/authority.hpp"
 #include "fleet/chronicle.hpp"
+#include "fleet/query_desk.hpp"
 #include "wire/real/real_world.hpp"
 #include "wire/real/zmq_network.hpp"
 
@@ -39,9 +40,10 @@ class CoreService final : private Gate {
   RealNetwork& network_;
   World world_;
   Instant started_at_;
-  // These two read the store, which must come before the core's first write.
+  // These three read the store, which must come before the core's first write.
   std::optional<Authority> authority_;
   Chronicle chronicle_;
+  QueryDesk queries_;
   Core core_;
   std::map<NodeId, Told> layers_;
   Alarm alarm_;

@@ -84,7 +84,7 @@ bool may_ask(const Bearer& from, const Question& question, const Repository& rep
 
 bool may_ask(const Bearer& from, const SiteQuestion& question) {
   if (is_any<Enrol>(question)) return !from.certificate;
-  return from.is(KeyRole::kAdmin) || (from.is(KeyRole::kViewer) && is_any<GetEvents>(question));
+  return from.is(KeyRole::kAdmin) || (from.is(KeyRole::kViewer) && is_any<GetEvents, ReadQueries>(question));
 }
 
 bool may_tell_layer(const Bearer& from, const Unframed& message) {

@@ -32,7 +32,8 @@ void SiteClient::on_message(NodeId from, const Unframed& message) {
     return;
   }
   auto decoded = decode<SiteMessage>(message.payload);
-  auto* reply = std::get_if<SiteReply>(&decoded);
+  auto* about_queries = std::get_if<QueryReply>(&decoded);
+  SiteReply* reply = about_queries != nullptr ? &about_queries->reply : std::get_if<SiteReply>(&decoded);
   if (reply == nullptr || !request_ || reply->id != request_->id) return;
   request_.reset();
   std::exchange(answered_, nullptr)(std::move(reply->answer));

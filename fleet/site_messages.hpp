@@ -56,7 +56,20 @@ struct GetEvents {
   void serialize(auto& archive, unsigned /*version*/) { archive & after; }
 };
 
-using SiteQuestion = std::variant<Invite, Enrol, Revoke, ListKeys, RemoveNode, GetEvents>;
+// These hold a message of query_messages.hpp, and are answered by a QueryReply.
+struct ReadQueries {
+  Bytes question;
+
+  void serialize(auto& archive, unsigned /*version*/) { archive & question; }
+};
+
+struct ChangeQueries {
+  Bytes question;
+
+  void serialize(auto& archive, unsigned /*version*/) { archive & question; }
+};
+
+using SiteQuestion = std::variant<Invite, Enrol, Revoke, ListKeys, RemoveNode, GetEvents, ReadQueries, ChangeQueries>;
 
 struct SiteRequest {
   Token id = Token::kNone;
@@ -86,6 +99,7 @@ struct SiteAnswer {
   Outcome outcome;
   std::vector<Member> members;  // For Enrol, the new one.
   std::vector<SiteEvent> events;
+  Bytes about_queries;  // Only a QueryReply carries it.
 
   void serialize(auto& archive, unsigned /*version*/) { archive(outcome, members, events); }
 };
@@ -95,6 +109,12 @@ struct SiteReply {
   SiteAnswer answer;
 
   void serialize(auto& archive, unsigned /*version*/) { archive(id, answer); }
+};
+
+struct QueryReply {
+  SiteReply reply;
+
+  void serialize(auto& archive, unsigned /*version*/) { archive(reply, reply.answer.about_queries); }
 };
 
 // From the core to a layer: all there are. The list only grows.
@@ -110,7 +130,7 @@ struct RevocationsStored {
   void serialize(auto& archive, unsigned /*version*/) { archive & count; }
 };
 
-using SiteMessage = std::variant<SiteRequest, SiteReply, Revocations, RevocationsStored>;
+using SiteMessage = std::variant<SiteRequest, SiteReply, Revocations, RevocationsStored, QueryReply>;
 
 inline Bytes site_frame(const SiteMessage& message) { return make_frame(kSiteFamily, message); }
 

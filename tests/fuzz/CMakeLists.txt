@@ -23,4 +23,5 @@ fuzz_target(processes USES bennu_builtin bennu_scenario)
 fuzz_target(protocol USES bennu_builtin bennu_processes bennu_wire
             WITH coreservices/messages.cpp coreservices/storage.cpp layer/copy_format.cpp layer/messages.cpp
                  layer/replica_store.cpp layer/replicator.cpp)
+fuzz_target(queries USES bennu_builtin bennu_planner)
 fuzz_target(tables USES bennu_io bennu_scenario)

@@ -1,0 +1,1 @@
+bennu_library(cql USES bennu_processes bennu_relation bennu_mining PRIVATE bennu_stream bennu_io bennu_outside)

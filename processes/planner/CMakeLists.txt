@@ -1,0 +1,1 @@
+bennu_library(planner USES bennu_cql bennu_outside)
