@@ -1,9 +1,10 @@
 add_subdirectory(model)
 add_subdirectory(ui)
 add_subdirectory(live)
+add_subdirectory(query)
 
 add_executable(bennu-designer main.cpp)
-target_link_libraries(bennu-designer PRIVATE bennu_builtin bennu_designer_live)
+target_link_libraries(bennu-designer PRIVATE bennu_builtin bennu_designer_live bennu_designer_query)
 add_dependencies(bennu-designer bennu)  # For its local runs.
 # As in `bennu`, plug-ins call the SDK's code in the program.
 target_link_libraries(bennu-designer PRIVATE bennu_plugins $<TARGET_OBJECTS:bennu_base> $<TARGET_OBJECTS:bennu_api>)

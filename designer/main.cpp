@@ -9,6 +9,7 @@
 
 #include "designer/live/live.hpp"
 #include "designer/model/document.hpp"
+#include "designer/query/query.hpp"
 #include "designer/ui/files.hpp"
 #include "designer/ui/painting.hpp"
 #include "designer/ui/window.hpp"
@@ -99,6 +100,7 @@ int run(int argc, char** argv) {
   }
   const std::unique_ptr<Window> window = make_window(registry, plugins);
   const std::shared_ptr<void> live = attach_live(*window);
+  add_query_menu(*window);
   window->show();
   if (!files.empty()) window->open_file(files.front().toStdString());
   return QApplication::exec();

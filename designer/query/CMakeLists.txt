@@ -1,0 +1,1 @@
+bennu_library(designer_query USES bennu_designer_ui PRIVATE bennu_planner)

@@ -1,0 +1,1 @@
+bennu_tests(designer_query bennu_designer_query bennu_designer_rig)
