@@ -55,7 +55,7 @@ std::vector<ParamSpec> reorder_params() {
        {.name = "steps",
         .kind = kInteger,
         .help = "How long one search may take. A step is about one look at one event.",
-        .initial = "4000000",
+        .initial = "2000000",
         .min = 1000,
         .max = 1e8},
        {.name = "speculate",
