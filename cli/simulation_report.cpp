@@ -28,6 +28,7 @@ void SimulationReport::add(const SimulationResult& result) {
   total_.faults += result.faults;
   total_.migrations += result.migrations;
   total_.rows_sent += result.rows_sent;
+  total_.letters += result.letters;
   total_.bytes_sent += result.bytes_sent;
   for (std::size_t kind = 0; kind < kTrafficNames.size(); ++kind)
     total_.bytes_by_kind.at(kind) += result.bytes_by_kind.at(kind);
@@ -54,6 +55,7 @@ std::string SimulationReport::text() const {
       {"migrations", std::to_string(total_.migrations)},
       {"sent", fmt::format("{}, {} ({})", counted(total_.rows_sent, "row"), format_size(total_.bytes_sent),
                            fmt::join(kinds, ", "))}};
+  if (total_.letters > 0) rows.push_back({"letters", std::to_string(total_.letters)});
   for (const SinkGap& gap : total_.gaps) {
     rows.push_back({"sink " + gap.op, fmt::format("{}, {} repeated, longest gap {}", counted(gap.rows, "row"),
                                                   gap.repeated_rows, format_duration(gap.longest))});
@@ -85,6 +87,7 @@ void SimulationReport::write_as_json() const {
                       {"faults", total_.faults},
                       {"migrations", total_.migrations},
                       {"rows_sent", total_.rows_sent},
+                      {"letters", total_.letters},
                       {"bytes_sent", total_.bytes_sent},
                       {"bytes_by_kind", std::move(kinds)},
                       {"gaps", std::move(gaps)}};

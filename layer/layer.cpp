@@ -79,6 +79,7 @@ Layer::Layer(World& world, const Registry& registry, LayerOptions options)
                 .store = store_,
                 .core = core_,
                 .taps = taps_,
+                .post_office = post_office_,
                 .observer = options_.observer != nullptr ? *options_.observer : no_observer_,
                 .learn = [this](const Record& record) { learn(record); },
                 .state_changed =
@@ -188,6 +189,7 @@ void Layer::dispatch(NodeId from, PeerMessage message) {
             if (Tenure* tenure = tenure_of(offer.instance)) tenure->on_offer(from);
           },
           [](const FrozenPart&) { Reader::require(false, "it is meant for `bennu snapshot`"); },
+          [&](Datagram& datagram) { post_office_.deliver(std::move(datagram)); },
           [](const EdgeTapRows&) { Reader::require(false, "it is meant for the designer"); },
           [](const Inspection&) { Reader::require(false, "it is meant for the designer"); },
       },

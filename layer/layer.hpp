@@ -58,6 +58,7 @@ class Layer final : public FrameReceiver, private Mail {
   Peers peers_;
   CoreLink core_;
   Taps taps_;
+  PostOffice post_office_;
   Services services_;
   bool started_ = false;
   Task state_changed_;

@@ -231,9 +231,18 @@ struct StateOffer {
   void serialize(auto& archive, unsigned /*version*/) { archive & instance; }
 };
 
+// A letter from another instance of the receiver's group.
+struct Datagram {
+  InstanceId receiver;
+  Bytes body;
+
+  void serialize(auto& archive, unsigned /*version*/) { archive(receiver, body); }
+};
+
 // The order is part of the protocol, so new kinds go at the end.
-using PeerMessage = std::variant<Heartbeat, Data, Want, Append, Stored, Seal, CopyPart, Refused, TapRequest, TapRows,
-                                 EdgeTapRequest, EdgeTapRows, Inspect, Inspection, Freeze, FrozenPart, StateOffer>;
+using PeerMessage =
+    std::variant<Heartbeat, Data, Want, Append, Stored, Seal, CopyPart, Refused, TapRequest, TapRows, EdgeTapRequest,
+                 EdgeTapRows, Inspect, Inspection, Freeze, FrozenPart, StateOffer, Datagram>;
 
 constexpr std::size_t kChunkBytes = 256 * kKiB;
 // What a host may send to a replica beyond what that has received.

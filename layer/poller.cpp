@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "operators/api/postbox.hpp"
 
 namespace bennu {
 namespace {
@@ -17,12 +18,13 @@ constexpr Duration kShortestWait = 1ms;
 }  // namespace
 
 // Carries calls from an operator's own threads to the node's.
-class Poller::Doorway final : public LayerAccess {
+class Poller::Doorway final : public LayerAccess, public PostalAccess {
  public:
   Doorway(Poller& poller, const Wiring& wiring)
       : options_(poller.services_.options),
         id_(wiring.id()),
         name_(wiring.name()),
+        postbox_(wiring.op().role == Role::kAgent ? poller.services_.post_office.open(poller.services_, id_) : nullptr),
         ring_(poller.services_.world.workers.doorbell(poller.lifetime_.guard([this, &poller] { enter(poller); }))) {}
 
   void wake() override {
@@ -37,6 +39,10 @@ class Poller::Doorway final : public LayerAccess {
     return fmt::format("{:016x}-{}-{}", static_cast<std::uint64_t>(id_.deployment), id_.op, id_.index);
   }
   bool is_simulated() const override { return options_.simulated; }
+  Postbox& postbox() override {
+    if (postbox_ == nullptr) throw Error("only an agent has a postbox");
+    return *postbox_;
+  }
   bool allows_programs() const override { return options_.allow_programs; }
   void order(Order order, std::function<void(Outcome)> answered) override {
     pass([order = std::move(order), answered = std::move(answered)](Poller& poller) { poller.order(order, answered); });
@@ -69,6 +75,7 @@ class Poller::Doorway final : public LayerAccess {
   LayerOptions options_;
   InstanceId id_;
   std::string name_;
+  std::shared_ptr<Postbox> postbox_;
   Task ring_;
   std::atomic<bool> woken_ = false;
   std::mutex mutex_;

@@ -6,6 +6,7 @@
 #include "layer/directory.hpp"
 #include "layer/observer.hpp"
 #include "layer/peers.hpp"
+#include "layer/post_office.hpp"
 #include "layer/replica_store.hpp"
 #include "layer/taps.hpp"
 
@@ -36,6 +37,7 @@ struct Services {
   ReplicaStore& store;
   CoreLink& core;
   Taps& taps;
+  PostOffice& post_office;
   Observer& observer;
   std::function<void(const Record&)> learn;  // Takes a record that the core has answered with.
   Task state_changed;                        // Of an instance.

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "base/bytes.hpp"
 
@@ -46,6 +47,10 @@ class Network {
   virtual std::string address() const = 0;
   // Never blocks.
   virtual void send(const Destination& to, Lane lane, Traffic traffic, Bytes frame) = 0;
+  // For a node that this one has no lasting business with: no connection is kept for the sake of such frames.
+  virtual void send_datagram(const Destination& to, Bytes frame) {
+    send(to, Lane::kBulk, Traffic::kData, std::move(frame));
+  }
 };
 
 }  // namespace bennu

@@ -25,6 +25,10 @@ void Plug::send(const Destination& to, Lane lane, Traffic traffic, Bytes frame) 
   if (!is_pulled()) network_.send(to, lane, traffic, std::move(frame));
 }
 
+void Plug::send_datagram(const Destination& to, Bytes frame) {
+  if (!is_pulled()) network_.send_datagram(to, std::move(frame));
+}
+
 void Plug::on_frame(NodeId from, std::string_view frame) {
   if (!is_pulled()) listener_->on_frame(from, frame);
 }

@@ -19,6 +19,7 @@ class Plug final : private Network, private NetworkListener {
   void open(NodeId self, NetworkListener& listener) override;
   std::string address() const override { return network_.address(); }
   void send(const Destination& to, Lane lane, Traffic traffic, Bytes frame) override;
+  void send_datagram(const Destination& to, Bytes frame) override;
   void on_frame(NodeId from, std::string_view frame) override;
   void on_refused(NodeId node) override;
   void on_garbage(const std::string& why) override;

@@ -48,6 +48,7 @@ void Checker::on_released(const ChannelId& channel, std::uint32_t incarnation, c
   ledger.rows += packet.rows.rows();
   ledger.ended = packet.end;
   note_activity();
+  if (when_released_ && !packet.rows.empty()) when_released_(channel.edge, channel.sender, packet.rows);
 }
 
 void Checker::on_consumed(const ChannelId& channel, std::uint32_t incarnation, const Packet& packet) {

@@ -45,6 +45,7 @@ class Checker final : public Observer {
   // Every set of replicas that has been seeded, and so may be or become the published one.
   const std::map<std::pair<InstanceId, Term>, std::vector<NodeId>>& seeded() const { return seeded_; }
   void when_seeding(std::function<void(const std::vector<NodeId>&)> task) { when_seeding_ = std::move(task); }
+  void when_released(decltype(SimulationOptions::on_rows) task) { when_released_ = std::move(task); }
 
  private:
   struct Ledger {
@@ -75,6 +76,7 @@ class Checker final : public Observer {
   std::map<std::tuple<std::string, std::uint32_t, std::uint64_t>, std::uint64_t> printed_;
   std::map<std::pair<InstanceId, Term>, std::vector<NodeId>> seeded_;
   std::function<void(const std::vector<NodeId>&)> when_seeding_;
+  decltype(SimulationOptions::on_rows) when_released_;
   std::map<InstanceId, NodeId> hosts_;
   std::uint64_t migrations_ = 0;
   std::uint64_t rows_sent_ = 0;

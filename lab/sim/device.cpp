@@ -72,6 +72,20 @@ void Device::send(const Destination& to, Lane lane, Traffic traffic, Bytes frame
   fabric_.send(*this, to, lane, traffic, std::move(frame));
 }
 
+void Device::send_datagram(const Destination& to, Bytes frame) { fabric_.send_datagram(*this, to, std::move(frame)); }
+
+void Device::receive(Instant when, NodeId from, Bytes frame) {
+  timeline_.at(when, [this, run = run_, from, frame = std::move(frame)]() mutable {
+    if (run != run_) return;
+    if (frozen_) {
+      postponed_.emplace_back(
+          [this, from, frame = std::move(frame)]() mutable { receive(now(), from, std::move(frame)); });
+    } else if (listener_ != nullptr) {
+      listener_->on_frame(from, frame);
+    }
+  });
+}
+
 void Device::receive(Instant when, std::function<void(NetworkListener&)> news) {
   at(when, [this, news = std::move(news)] {
     if (listener_ != nullptr) news(*listener_);

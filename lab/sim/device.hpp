@@ -44,6 +44,7 @@ class Device final : private Clock, private Workers, private Network, private Co
 
   // For the fabric: what the device hears at that time, if it is still in the same run.
   void receive(Instant when, std::function<void(NetworkListener&)> news);
+  void receive(Instant when, NodeId from, Bytes frame);
 
  private:
   Instant now() const override { return timeline_.now(); }
@@ -57,6 +58,7 @@ class Device final : private Clock, private Workers, private Network, private Co
   Duration busy_time() const override { return {}; }
   void open(NodeId self, NetworkListener& listener) override;
   void send(const Destination& to, Lane lane, Traffic traffic, Bytes frame) override;
+  void send_datagram(const Destination& to, Bytes frame) override;
   void print(const std::vector<PrintedLine>& lines) override;
   void log(Severity severity, const std::string& text) override;
 

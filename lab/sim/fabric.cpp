@@ -59,6 +59,21 @@ void Fabric::send(Device& from, const Destination& to, Lane lane, Traffic traffi
   deliver(std::move(frame));
 }
 
+void Fabric::send_datagram(Device& from, const Destination& to, Bytes frame) {
+  Device* const* listening = lookup(devices_, to.address);
+  if (listening == nullptr || !(*listening)->is_listening() || (*listening)->id() != to.node) return;
+  Device& target = **listening;
+  ++datagrams_;
+  bytes_by_kind_.at(static_cast<std::size_t>(Traffic::kData)) += frame.size();
+  const Impairment impairment = impairment_of(from, target, frame);
+  if (random_.chance(impairment.loss)) return;
+  const Instant earliest =
+      timeline_.now() + kLatency + impairment.delay + Duration(frame.size() / kBytesPerMicrosecond);
+  const auto arrival = [&] { return earliest + some_of(kLatency + impairment.jitter, random_); };
+  if (random_.chance(impairment.repeats)) target.receive(arrival(), from.id(), frame);
+  target.receive(arrival(), from.id(), std::move(frame));
+}
+
 void Fabric::refuse(const Device& refusing, Device& caller, NodeId node) {
   const double loss = std::max(impairment_of(caller, refusing, "").loss, impairment_of(refusing, caller, "").loss);
   if (node == NodeId::kNone || random_.chance(loss)) return;

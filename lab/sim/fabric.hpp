@@ -29,6 +29,8 @@ class Fabric {
 
   void plug_in(Device& device) { devices_[device.address()] = &device; }
   void send(Device& from, const Destination& to, Lane lane, Traffic traffic, Bytes frame);
+  // Outside any connection, so datagrams overtake one another.
+  void send_datagram(Device& from, const Destination& to, Bytes frame);
   // Closes the connections of a device that has stopped.
   void hang_up(Device& device);
 
@@ -37,6 +39,7 @@ class Fabric {
   void mend_all() { impairments_.clear(); }
 
   const std::array<std::uint64_t, 5>& bytes_by_kind() const { return bytes_by_kind_; }
+  std::uint64_t datagrams() const { return datagrams_; }
 
  private:
   struct Connection {
@@ -56,6 +59,7 @@ class Fabric {
   std::map<Handle, Impairment> impairments_;
   Handle last_handle_ = 0;
   std::array<std::uint64_t, 5> bytes_by_kind_{};
+  std::uint64_t datagrams_ = 0;
 };
 
 }  // namespace bennu

@@ -68,6 +68,7 @@ Simulation::Simulation(Scenario scenario, const Registry& registry, const Simula
                 .log = [this](const std::string& node, const std::string& text) { log(node, text); }}),
       began_at_(cluster_.timeline().now()),
       faults_end_(began_at_) {
+  checker_.when_released(options.on_rows);
   if (options.chaos) shrink_buffers(scenario_.plan, random_);
   for (const PlannedOperator& op : scenario_.plan.operators) {
     const Reliability& reliability = op.reliability;
@@ -95,6 +96,7 @@ SimulationResult Simulation::run() {
   SimulationResult result{.virtual_time = cluster_.now() - began_at_,
                           .faults = faults_,
                           .bytes_by_kind = cluster_.fabric().bytes_by_kind(),
+                          .letters = cluster_.fabric().datagrams(),
                           .status = status().value_or(ProcessStatus())};
   result.bytes_sent = std::accumulate(result.bytes_by_kind.begin(), result.bytes_by_kind.end(), std::uint64_t{0});
   checker_.fill(result);

@@ -22,6 +22,8 @@ struct SimulationOptions {
   std::function<void(const PrintedLine&)> on_print;  // What the sinks print, repeats included.
   std::function<void(Duration at, const std::string& node, const std::string& text)>
       on_log;  // Faults, and the nodes' logs.
+  // Every batch that is released on an edge of the scenario's process, once, with its sender's index in its group.
+  std::function<void(EdgeIndex edge, std::uint32_t sender, const Batch& rows)> on_rows;
   // Called every so often, with the virtual time. Returning false abandons the run.
   std::function<bool(Duration at)> on_progress;
 };
@@ -44,6 +46,7 @@ struct SimulationResult {
   std::uint64_t rows_sent = 0;
   std::uint64_t bytes_sent = 0;
   std::array<std::uint64_t, 5> bytes_by_kind{};  // By Traffic.
+  std::uint64_t letters = 0;                     // Between postboxes, with those that were lost.
   std::vector<SinkGap> gaps;
   ProcessStatus status;
 };

@@ -23,6 +23,8 @@ constexpr Duration kLinger = 200ms;
 // A core that we were referred to may freeze, and its standby will then know of another.
 constexpr Duration kDetourPatience = 2s;
 constexpr Duration kLongestSilenceOnDetour = 900ms;
+// A dial that has carried only datagrams is ended so long after the last.
+constexpr Duration kBriefCall = kDialPatience;
 // So many in a row are no accident.
 constexpr int kTellingHandshakes = 3;
 constexpr int kMaxSockets = 65'536;  // A dial takes six.
@@ -111,6 +113,37 @@ class ZmqNetwork final : public RealNetwork, private LinkListener {
   std::string address() const override { return self_.address; }
 
   void send(const Destination& to, Lane lane, Traffic /*traffic*/, Bytes frame) override {
+    brief_calls_.erase(to.node);
+    transmit(to, lane, std::move(frame));
+  }
+
+  void send_datagram(const Destination& to, Bytes frame) override {
+    if (to.node == NodeId::kNone || to.node == self_.node) return;
+    const CallKey key{to.node, to.address};
+    const bool was_called = calls_.contains(key);
+    transmit(to, Lane::kBulk, std::move(frame));
+    if (const auto brief = brief_calls_.find(to.node); brief != brief_calls_.end()) {
+      brief->second = loop_.now() + kBriefCall;
+    } else if (!was_called && calls_.contains(key)) {
+      brief_calls_[to.node] = loop_.now() + kBriefCall;
+      hang_up_when_idle(to.node);
+    }
+  }
+
+  void halt() override {
+    links_.clear();
+    for (const auto& [key, each] : calls_) {
+      if (each.dial) each.dial->close(kLinger);
+    }
+    if (acceptor_) acceptor_->close(kLinger);
+    if (doorkeeper_) doorkeeper_->close();
+    context_.close();
+  }
+
+ private:
+  using CallKey = std::pair<NodeId, std::string>;
+
+  void transmit(const Destination& to, Lane lane, Bytes frame) {
     if (context_.handle() == nullptr) return;
     invariant(listener_ != nullptr, "the network is opened before the first send");
     if (to.node == NodeId::kNone) leave_silent_detour(to);
@@ -129,18 +162,19 @@ class ZmqNetwork final : public RealNetwork, private LinkListener {
     }
   }
 
-  void halt() override {
-    links_.clear();
-    for (const auto& [key, each] : calls_) {
-      if (each.dial) each.dial->close(kLinger);
+  void hang_up_when_idle(NodeId node) {
+    const auto brief = brief_calls_.find(node);
+    if (brief == brief_calls_.end()) return;
+    if (loop_.now() < brief->second) {
+      loop_.at(brief->second, [this, node] { hang_up_when_idle(node); });
+      return;
     }
-    if (acceptor_) acceptor_->close(kLinger);
-    if (doorkeeper_) doorkeeper_->close();
-    context_.close();
+    brief_calls_.erase(brief);
+    for (auto each = calls_.lower_bound({node, ""}); each != calls_.end() && each->first.first == node; ++each) {
+      each->second.backlogs = {};
+      if (each->second.dial) each->second.dial->end(Dial::Ending::kLost);
+    }
   }
-
- private:
-  using CallKey = std::pair<NodeId, std::string>;
 
   void start_listening(const Address& listen, const std::string& advertise) {
     const Address numeric = resolve(listen);
@@ -367,6 +401,7 @@ class ZmqNetwork final : public RealNetwork, private LinkListener {
   std::map<CallKey, Call> calls_;
   std::map<NodeId, std::vector<const Link*>> links_;  // All of a node's latest run; never empty.
   std::map<NodeId, Instant> unanswered_;              // Cores, with the time of the first frame since their last.
+  std::map<NodeId, Instant> brief_calls_;             // Nodes that were dialled for datagrams, and when to hang up.
   bool reviewing_ = false;
   bool dropping_revoked_ = false;
 };

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <zmq.hpp>
 
 #include "base/error.hpp"
@@ -91,6 +92,24 @@ TEST(RealNetwork, AnswersAClientThatDoesNotListenOnEitherLane) {
   ASSERT_TRUE(run_until({&core.real, &client.real}, [&] { return client.frames.size() == 2; }));
   EXPECT_TRUE(client.got(largest) && client.got("short"));
   EXPECT_THAT(client.senders, Each(core.id));
+}
+
+TEST(RealNetwork, KeepsNoConnectionForDatagramsAlone) {
+  const auto descriptors = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); };
+  Peer a(1, "");
+  Peer lasting(2);
+  Peer passing(3);
+  a.real.world().network.send_datagram(lasting.where(), "first");
+  ASSERT_TRUE(reach(a, lasting, lasting.where(), "more to come"));
+  const auto before = descriptors();
+
+  a.real.world().network.send_datagram(passing.where(), "only this");
+  ASSERT_TRUE(run_until({&a.real, &passing.real}, [&] { return passing.got("only this"); }));
+  EXPECT_GT(descriptors(), before);
+  EXPECT_TRUE(run_until({&a.real, &lasting.real, &passing.real}, [&] { return descriptors() <= before; }));
+  // It does not listen, so only its own connection leads to it.
+  EXPECT_TRUE(reach(lasting, a, {a.id}, "still there"));
+  EXPECT_THAT(a.refused, IsEmpty());
 }
 
 TEST(RealNetwork, DeliversToItself) {
