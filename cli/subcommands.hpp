@@ -17,6 +17,7 @@ Subcommand operators_command();
 Subcommand conform_command();
 Subcommand demo_command();
 Subcommand simulate_command();
+Subcommand sweep_command();
 Subcommand core_command();
 Subcommand layer_command();
 Subcommand keys_command();

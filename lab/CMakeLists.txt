@@ -1,3 +1,3 @@
-foreach(folder scenario local sim)
+foreach(folder scenario local sim sweep)
   add_subdirectory(${folder})
 endforeach()

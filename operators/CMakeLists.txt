@@ -1,5 +1,5 @@
 foreach(folder api outside expr io stream relation mining health connect lift sketch privacy patterns mobility
-               builtin plugins)
+               gossip builtin plugins)
   add_subdirectory(${folder})
 endforeach()
 

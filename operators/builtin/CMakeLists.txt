@@ -1,3 +1,3 @@
 bennu_library(builtin USES bennu_api PRIVATE bennu_stream bennu_io bennu_health bennu_connect)
 target_link_libraries(bennu_builtin PRIVATE bennu_lift bennu_sketch bennu_privacy bennu_patterns bennu_mobility)
-target_link_libraries(bennu_builtin PRIVATE bennu_relation bennu_mining)
+target_link_libraries(bennu_builtin PRIVATE bennu_relation bennu_mining bennu_gossip)

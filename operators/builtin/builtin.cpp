@@ -1,6 +1,7 @@
 #include "operators/builtin/builtin.hpp"
 
 #include "operators/connect/connect.hpp"
+#include "operators/gossip/operators.hpp"
 #include "operators/health/health.hpp"
 #include "operators/io/io.hpp"
 #include "operators/lift/lift.hpp"
@@ -26,6 +27,7 @@ Registry builtin_operators() {
   add_privacy_operators(registry);
   add_pattern_operators(registry);
   add_mobility_operators(registry);
+  add_gossip_operators(registry);
   add_lift_operators(registry);
   return registry;
 }

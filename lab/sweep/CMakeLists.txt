@@ -1,0 +1,1 @@
+bennu_library(sweep USES bennu_sim PRIVATE bennu_gossip)

@@ -1,0 +1,1 @@
+bennu_library(gossip USES bennu_api PRIVATE bennu_io)

@@ -1,0 +1,2 @@
+bennu_tests(gossip bennu_gossip bennu_builtin bennu_sweep bennu_test_site)
+add_dependencies(test_gossip bennu)
