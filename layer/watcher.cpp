@@ -32,6 +32,7 @@ void Watcher::follow(std::string process) {
   deployment_.reset();
   hosts_.clear();
   next_rows_.clear();
+  survey(std::nullopt);
 }
 
 void Watcher::tap(const std::vector<EdgeIndex>& edges) {
@@ -42,6 +43,11 @@ void Watcher::tap(const std::vector<EdgeIndex>& edges) {
       next_rows_.try_emplace({edge, {deployment_->id, deployment_->plan.edges[edge].from, index}});
     }
   }
+}
+
+void Watcher::survey(std::optional<OperatorIndex> op) {
+  surveyed_ = op;
+  surveyed_through_.clear();
 }
 
 void Watcher::poll() {
@@ -101,6 +107,7 @@ void Watcher::on_deployment(std::optional<Deployment> deployment) {
   }
   deployment_ = std::move(deployment);
   next_rows_.clear();
+  survey(std::nullopt);
   handlers_.on_deployment(*deployment_);
 }
 
@@ -109,6 +116,9 @@ void Watcher::inspect() {
   std::map<NodeId, Destination> nodes;
   for (const auto& [id, host] : hosts_) nodes[host.node] = host;
   for (const auto& [id, node] : nodes) send(node, Inspect{deployment_->id});
+  for (const auto& [id, host] : hosts_) {
+    if (id.op == surveyed_ && id.index < kMaxSurveyed) send(host, TapRequest{id, surveyed_through_[id.index]});
+  }
 }
 
 void Watcher::fetch() {
@@ -138,6 +148,17 @@ void Watcher::on_message(NodeId from, const Unframed& message) {
   const PeerMessage decoded = read_peer_message(message);
   if (const auto* inspection = std::get_if<Inspection>(&decoded)) on_inspection(from, *inspection);
   if (const auto* rows = std::get_if<EdgeTapRows>(&decoded)) on_rows(*rows);
+  if (const auto* latest = std::get_if<TapRows>(&decoded)) on_latest(*latest);
+}
+
+void Watcher::on_latest(const TapRows& answer) {
+  const InstanceId& id = answer.instance;
+  if (id.op != surveyed_ || !hosts_.contains(id) || answer.batches.empty() || answer.batches.back().empty()) return;
+  std::uint64_t through = answer.first_row;
+  for (const Batch& batch : answer.batches) through += batch.rows();
+  if (std::exchange(surveyed_through_[id.index], through) == through) return;
+  const Batch& newest = answer.batches.back();
+  handlers_.on_latest(id.index, newest.slice(newest.rows() - 1, 1));
 }
 
 void Watcher::on_inspection(NodeId from, const Inspection& inspection) {

@@ -14,6 +14,8 @@ namespace bennu {
 
 // Of a group, only so many instances' rows are fetched.
 constexpr std::uint32_t kMaxTappedSenders = 16;
+// And only so many are asked for their latest row.
+constexpr std::uint32_t kMaxSurveyed = 1024;
 
 struct WatchHandlers {
   std::function<void(const Status&)> on_status;
@@ -22,6 +24,8 @@ struct WatchHandlers {
   std::function<void(const InstanceGauges&)> on_gauges;
   // Each row at most once. So many before these went by faster than they are fetched.
   std::function<void(EdgeIndex, const Batch&, std::uint64_t skipped)> on_rows;
+  // Of the operator that is surveyed: the newest row that an instance has put out, on any but a failure port.
+  std::function<void(std::uint32_t index, const Batch& row)> on_latest;
 };
 
 // Follows the core's status, and one process more closely. Gauges and rows come straight from its hosts, so they go on
@@ -34,6 +38,8 @@ class Watcher final : public Client {
   void follow(std::string process);
   // In place of those before, and until the next deployment.
   void tap(const std::vector<EdgeIndex>& edges);
+  // Likewise. Only rows from now on are seen.
+  void survey(std::optional<OperatorIndex> op);
 
  private:
   using Source = std::pair<EdgeIndex, InstanceId>;
@@ -43,6 +49,7 @@ class Watcher final : public Client {
   void on_deployment(std::optional<Deployment> deployment);
   void on_inspection(NodeId from, const Inspection& inspection);
   void on_rows(const EdgeTapRows& answer);
+  void on_latest(const TapRows& answer);
   void poll();
   void inspect();
   void fetch();
@@ -57,6 +64,8 @@ class Watcher final : public Client {
   std::map<InstanceId, Destination> hosts_;
   std::vector<Destination> spares_;
   std::map<Source, std::optional<std::uint64_t>> next_rows_;
+  std::optional<OperatorIndex> surveyed_;
+  std::map<std::uint32_t, std::uint64_t> surveyed_through_;  // By index.
   Instant status_due_{};
   Instant deployment_due_{};
   Instant inspection_due_{};

@@ -1,2 +1,2 @@
 add_subdirectory(session)
-bennu_library(designer_live USES bennu_designer_ui PRIVATE bennu_designer_session)
+bennu_library(designer_live USES bennu_designer_ui PRIVATE bennu_designer_session bennu_gossip)

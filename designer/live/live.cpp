@@ -8,6 +8,7 @@
 #include <QFontDatabase>
 #include <QMenu>
 #include <QMessageBox>
+#include <QMouseEvent>
 #include <QPlainTextEdit>
 #include <QPushButton>
 #include <QSplitter>
@@ -19,11 +20,13 @@
 #include "base/containers.hpp"
 #include "designer/live/connect.hpp"
 #include "designer/live/devices.hpp"
+#include "designer/live/group.hpp"
 #include "designer/live/readout.hpp"
 #include "designer/live/rows.hpp"
 #include "designer/live/session/session.hpp"
 #include "designer/live/timeline.hpp"
 #include "designer/model/document.hpp"
+#include "designer/model/groups.hpp"
 #include "designer/ui/canvas.hpp"
 #include "designer/ui/window.hpp"
 #include "lab/local/child.hpp"
@@ -95,6 +98,7 @@ class Live final : public QObject {
     tabs_->setDocumentMode(true);
     tabs_->addTab(output_, "Output");
     tabs_->addTab(timeline_, "Timeline");
+    tabs_->addTab(group_, "Nodes");
     auto* both = new QSplitter;
     both->setChildrenCollapsible(false);
     both->addWidget(rows_);
@@ -110,7 +114,10 @@ class Live final : public QObject {
         document.opened.listen([this] { on_opened(); }),
         document.changed.listen([this] { on_changed(); }),
         window_.canvas().arrow_clicked.listen([this](const Arrow& arrow) { on_arrow_clicked(arrow); }),
-        window_.canvas().box_menu.listen([this](const std::string& box, QMenu& menu) { offer_moves(box, menu); }),
+        window_.canvas().box_menu.listen([this](const std::string& box, QMenu& menu) {
+          offer_nodes(box, menu);
+          offer_moves(box, menu);
+        }),
         window_.closed.listen([this] {
           end_session();
           closing_.clear();
@@ -125,7 +132,37 @@ class Live final : public QObject {
         devices_->process_chosen.listen([this](const std::string& process) {
           if (session_) session_->fetch(process);
         })};
+    window_.canvas().installEventFilter(this);
     on_changed();
+  }
+
+  // While a process is watched, a double click opens a group, and not its settings.
+  bool eventFilter(QObject* /*canvas*/, QEvent* event) override {
+    if (event->type() != QEvent::MouseButtonDblClick) return false;
+    const auto& click = dynamic_cast<const QMouseEvent&>(*event);
+    const Names selected = window_.canvas().selected_boxes();
+    const bool opens = click.button() == Qt::LeftButton && selected.size() == 1 && has_nodes(selected.front()) &&
+                       window_.canvas().box_rect(selected.front()).contains(click.pos());
+    if (opens) open_group(selected.front());
+    return opens;
+  }
+
+  bool has_nodes(const std::string& name) const {
+    const Box* box = window_.document().drawing().find(name);
+    return box != nullptr && is_group(*box) && picture_.is_deployed() && picture_.boxes.contains(name);
+  }
+
+  void offer_nodes(const std::string& name, QMenu& menu) {
+    if (has_nodes(name)) menu.addAction("Show Nodes", this, [this, name] { open_group(name); });
+  }
+
+  void open_group(const std::string& name) {
+    if (!session_) return;
+    session_->survey(name);
+    group_->show_group(name);
+    group_->show_picture(picture_);
+    tabs_->setCurrentWidget(group_);
+    bring_up(*watch_dock_);
   }
 
   bool is_connected() const { return session_ && !session_->is_local() && !picture_.is_over; }
@@ -283,6 +320,7 @@ class Live final : public QObject {
 
   void clear_views() {
     rows_->forget_rows();
+    group_->show_group("");
     timeline_->clear();
     output_->clear();
     has_shown_timeline_ = false;
@@ -294,7 +332,9 @@ class Live final : public QObject {
     if (!session_) return;
     News news = session_->take_news();
     if (news.has_new_deployment) rows_->forget_rows();
+    if (news.has_new_deployment) group_->show_group(group_->group());
     rows_->add(news.rows);
+    if (news.surveyed == group_->group()) group_->add(news.latest);
     show_incidents(news.incidents);
     show_printed(news.printed);
     for (const Remark& remark : news.remarks) window_.tell(remark.is_error ? Tone::kBad : Tone::kGood, remark.text);
@@ -308,7 +348,8 @@ class Live final : public QObject {
     const auto is_trouble = [](const Incident& each) {
       return each.kind == Incident::Kind::kFailure || each.kind == Incident::Kind::kMigration;
     };
-    if (std::ranges::any_of(incidents, is_trouble) && !std::exchange(has_shown_timeline_, true)) {
+    if (std::ranges::any_of(incidents, is_trouble) && !std::exchange(has_shown_timeline_, true) &&
+        tabs_->currentWidget() != group_) {
       tabs_->setCurrentWidget(timeline_);
     }
   }
@@ -333,6 +374,7 @@ class Live final : public QObject {
     if (runs_here()) rows_->show_busiest(picture_);
     rows_->show_picture(picture_);
     timeline_->show_picture(picture_);
+    group_->show_picture(picture_);
     show_actions();
   }
 
@@ -378,6 +420,7 @@ class Live final : public QObject {
   Notice* comparison_ = new Notice("comparison_notice");
   DevicePanel* devices_ = new DevicePanel;
   RowsView* rows_ = new RowsView;
+  GroupView* group_ = new GroupView;
   TimelineView* timeline_ = new TimelineView;
   QPlainTextEdit* output_ = new QPlainTextEdit;
   QTabWidget* tabs_ = new QTabWidget;

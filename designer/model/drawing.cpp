@@ -5,6 +5,7 @@
 #include <set>
 
 #include "designer/model/arrange.hpp"
+#include "designer/model/groups.hpp"
 #include "processes/parameters.hpp"
 #include "processes/rules.hpp"
 #include "processes/workflow.hpp"
@@ -118,7 +119,7 @@ class Drawer {
 
   std::string placement_of(const Yaml& entry) {
     for (const auto& [key, words] :
-         {std::pair("pin", "pinned to "), std::pair("each", "on each "), std::pair("prefer", "prefers "),
+         {std::pair("pin", "pinned to "), std::pair("each", kOnEach), std::pair("prefer", "prefers "),
           std::pair("needs", "needs "), std::pair("parallelism", "instances: ")}) {
       const Yaml* value = entry.find(key);
       if (value != nullptr && !brief(*value).empty()) return words + brief(*value);

@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "designer/model/groups.hpp"
 #include "designer/ui/files.hpp"
 
 namespace bennu::designer {
@@ -223,6 +224,14 @@ class ScenePainter {
     if (tone) paint_tone(painter_, square_at(rect.topRight(), std::min(90.0, 12 / zoom_)), *tone);
   }
 
+  void stack_behind(const QRectF& rect) {
+    for (const double depth : {2, 1}) {
+      shape(rect.adjusted(6 * depth, -4 * depth, -6 * depth, -kFootHeight), kRadius,
+            mixed(colours_.surface, colours_.border, 0.15 * depth),
+            QPen(mixed(colours_.border, colours_.muted, 0.3), 0));
+    }
+  }
+
   void box(std::size_t index) {
     const Box& box = scene_.drawing.boxes[index];
     const QRectF rect = rect_of(box);
@@ -239,6 +248,7 @@ class ScenePainter {
     if (box.family == Family::kUnknown) edge.setStyle(Qt::DashLine);
     if (!detailed()) return outline_box(box, edge, trouble);
 
+    if (is_group(box)) stack_behind(rect);
     if (zoom_ >= kShadowZoom) shape(rect.adjusted(-1, 1, 1, 3), kRadius + 1, QColor(0, 0, 0, colours_.dark ? 60 : 14));
     shape(rect, kRadius, colours_.surface, edge);
     paint_family(painter_, square_at(rect.topLeft() + QPointF(24, 23), 28), box.family);

@@ -104,6 +104,8 @@ struct News {
   std::optional<Picture> picture;
   bool has_new_deployment = false;  // All the rows are of that.
   std::vector<SeenRows> rows;
+  std::string surveyed;
+  std::map<std::uint32_t, Batch> latest;  // Of that group, by index: one row each.
   std::vector<Incident> incidents;
   Names printed;
   std::vector<Remark> remarks;

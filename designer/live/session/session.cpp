@@ -83,7 +83,14 @@ class Session::Runner {
                   .on_deployment = [this](const Deployment& deployment) { on_deployment(deployment); },
                   .on_gauges = [this](const InstanceGauges& gauges) { on_gauges(gauges); },
                   .on_rows = [this](EdgeIndex edge, const Batch& rows,
-                                    std::uint64_t skipped) { on_rows(edge, rows, skipped); }}),
+                                    std::uint64_t skipped) { on_rows(edge, rows, skipped); },
+                  .on_latest =
+                      [this](std::uint32_t index, const Batch& row) {
+                        tell([&](News& news) {
+                          news.surveyed = surveyed_;
+                          news.latest[index] = row;
+                        });
+                      }}),
         alarm_(real_.world().clock, [this] { tick(); }) {
     real_.network().on_turned_away(
         [this](const std::string& why) { real_.world().clock.post([why] { throw Error(why); }); });
@@ -118,6 +125,12 @@ class Session::Runner {
       if (arrows_[edge] && contains(tapped_, *arrows_[edge])) edges.push_back(edge);
     }
     watcher_.tap(edges);
+  }
+
+  void survey(const std::string& op) {
+    surveyed_ = op;
+    watcher_.survey(plan_ ? plan_->find(op) : std::nullopt);
+    tell([](News& news) { news.latest.clear(); });
   }
 
   // The watcher gets the plan of whatever it follows.
@@ -328,6 +341,7 @@ class Session::Runner {
       news.rows.clear();
     });
     tap(tapped_);
+    survey(surveyed_);
     compare_drawing();
     hand_over_text();
   }
@@ -430,6 +444,7 @@ class Session::Runner {
   std::map<std::pair<EdgeIndex, std::uint32_t>, Gauged> gauged_;
   std::map<InstanceId, std::vector<std::uint64_t>> checkpoints_;
   std::vector<Arrow> tapped_;
+  std::string surveyed_;
   std::map<Arrow, std::uint64_t> unseen_;
 
   std::optional<Draft> uncompiled_;
@@ -491,6 +506,10 @@ void Session::set_drawing(Draft draft) {
 
 void Session::tap(std::vector<Arrow> arrows) {
   post([arrows = std::move(arrows)](Runner& runner) { runner.tap(arrows); });
+}
+
+void Session::survey(std::string op) {
+  post([op = std::move(op)](Runner& runner) { runner.survey(op); });
 }
 
 void Session::fetch(std::string process) {

@@ -41,6 +41,8 @@ class Session {
   void set_drawing(Draft draft);
   // The arrows whose rows are wanted.
   void tap(std::vector<Arrow> arrows);
+  // The group whose instances' latest rows are wanted; empty for none.
+  void survey(std::string op);
   void fetch(std::string process);
 
   // Stops a process of the same name first.

@@ -196,6 +196,36 @@ TEST_F(Live, TheHealthProcessMovesOffKilledDevicesAndLosesNothing) {
   EXPECT_FALSE(has_child_processes());
 }
 
+TEST_F(Live, AGroupOpensIntoItsNodesColouredByError) {
+  // With one session an epoch, and an epoch of a second, the errors take several reports to vanish.
+  folder.write("homes.scenario.yaml", "bennu: 1\nprocess: homes.yaml\nnodes: {home: {count: 6, tags: [home]}}\n");
+  open(folder.write("homes.yaml", R"yaml(
+bennu: 1
+operators:
+  ticks: {type: generate, each: home, with: {rate: 1}}
+  states: {type: map, each: home, from: ticks, with: {set: {kwh: "1 + ${index}"}}}
+  dias: {type: gossip.aggregate, each: home, from: states, with: {of: kwh, interval: 1s, epochs: 1, sessions: 1}}
+  report: {type: print, from: dias.sample, pin: home1}
+)yaml"));
+  press(Qt::Key_F5);
+  await("it runs", [&] { return box("dias").state == "running"; });
+  double_click(window->canvas(), window->canvas().box_rect("dias").center());
+  EXPECT_TRUE(part("group_nodes").isVisible());
+  const auto await_summary = [&](const char* text) {
+    await(text, [&] { return part<QLabel>("group_summary").text().contains(text); });
+  };
+  await_summary("of the true value, 3.5");
+  screenshots("group-converging");
+  await_summary("dias: 6 of 6 nodes within 1 % of the true value, 3.5");
+
+  choose("home6", "Kill");
+  await_summary("dias: 0 of 6 nodes within 1 % of the true value, 3");
+  EXPECT_THAT(part("group_nodes").accessibleDescription().toStdString(),
+              testing::AllOf(HasSubstr("home1: 3.5, off by 17 %"), HasSubstr("home6: down")));
+  await_summary("dias: 5 of 6 nodes within 1 % of the true value, 3");
+  screenshots("group");
+}
+
 TEST_F(Live, AnArrowShowsTheEcgWithItsBeatsAndItsBacklogWhileADeviceIsFrozen) {
   // The pictures are of a patient in real time.
   const bool is_for_pictures = !qEnvironmentVariableIsEmpty("BENNU_SCREENSHOTS");
