@@ -22,8 +22,8 @@ function(bennu_tests name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(test_${name} ${sources})
   target_link_libraries(test_${name} PRIVATE ${ARGN} bennu_test_support GTest::gmock_main)
-  gtest_discover_tests(test_${name} DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${name} TIMEOUT 300
-                       ENVIRONMENT BENNU_SOURCE_DIR=${PROJECT_SOURCE_DIR})
+  gtest_discover_tests(test_${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                       PROPERTIES LABELS ${name} TIMEOUT 300 ENVIRONMENT BENNU_SOURCE_DIR=${PROJECT_SOURCE_DIR})
 endfunction()
 
 # bennu_hot_loops(source...): for files whose loops run for every row. At -O2, g++ 12 vectorises hardly a loop. None of
