@@ -69,7 +69,7 @@ class Live final : public QObject {
     stop_ = add("stop", "Stop", Qt::SHIFT | Qt::Key_F5, [this] { is_past() ? end_session() : stop(); });
 
     window_.run_menu().addSeparator();
-    connect_ = add("connect", "Connect…", Qt::CTRL | Qt::Key_K,
+    connect_ = add("connect", "Connect…", Qt::CTRL | Qt::SHIFT | Qt::Key_K,
                    [this] { is_connected() ? end_session() : connect_to_core(); });
     connect_->setIcon(icon(Icon::kConnect));
     window_.run_bar().addActions({connect_, play_, stop_, primary_});

@@ -15,6 +15,7 @@
 #include <QTimer>
 #include <QToolBar>
 #include <filesystem>
+#include <map>
 
 #include "tests/designer/rig/rig.hpp"
 #include "tests/site/site.hpp"
@@ -165,6 +166,19 @@ class Live : public WindowTest {
 
   std::shared_ptr<void> live = attach_live(*window);
 };
+
+// Qt would fire neither action.
+TEST_F(Live, NoShortcutOfTheWindowIsTakenTwice) {
+  std::map<std::string, const QAction*> taken;
+  for (const QAction* action : window->findChildren<QAction*>()) {
+    if (action->shortcutContext() != Qt::WindowShortcut) continue;
+    for (const QKeySequence& keys : action->shortcuts()) {
+      const std::string name = keys.toString().toStdString();
+      EXPECT_EQ(taken.try_emplace(name, action).first->second, action) << name;
+    }
+  }
+  EXPECT_TRUE(taken.contains("Ctrl+K"));
+}
 
 TEST_F(Live, TheHealthProcessMovesOffKilledDevicesAndLosesNothing) {
   const ScratchFolder scratch;
