@@ -176,7 +176,8 @@ std::string format_timestamp(Timestamp time) {
   return text;
 }
 
-std::optional<Timestamp> parse_timestamp(std::string_view text) {
+// Flattened, the scanner stays in registers.
+[[gnu::flatten]] std::optional<Timestamp> parse_timestamp(std::string_view text) {
   Scanner in(trim(text));
   Timestamp time = scan_date(in);
   if (in.failed()) return std::nullopt;

@@ -21,6 +21,7 @@ constexpr std::int64_t kExcessBias = 0x8000;
 // Within text, a zero byte is followed by kMore, and the end is a zero byte followed by kEnd.
 constexpr char kEnd = 0;
 constexpr char kMore = 1;
+constexpr std::size_t kTextOverhead = 3;  // Its tag and its end.
 
 void put(Bytes& key, Tag tag) { key.push_back(static_cast<char>(tag)); }
 
@@ -80,7 +81,8 @@ void put_text(Bytes& key, Tag tag, std::string_view text) {
     key.append(text.substr(0, zero + 1)).push_back(kMore);
     text.remove_prefix(zero + 1);
   }
-  key.append(text).append(2, kEnd);
+  key.append(text).push_back(0);
+  key.push_back(kEnd);
 }
 
 Bytes take_text(Reader& key) {
@@ -90,6 +92,14 @@ Bytes take_text(Reader& key) {
     if (next == 0 && key.raw(1).front() == kEnd) return text;
     text.push_back(next);
   }
+}
+
+// The first value of a key, if that is a text without a zero byte: it needs no copy.
+std::optional<std::string_view> plain_text_at(std::string_view key) {
+  if (!key.starts_with(static_cast<char>(Tag::kText))) return std::nullopt;
+  const std::size_t zero = key.find('\0');
+  if (zero >= key.size() - 1 || key[zero + 1] != kEnd) return std::nullopt;
+  return key.substr(1, zero - 1);
 }
 
 void put_vector(Bytes& key, std::span<const double> items) {
@@ -165,20 +175,39 @@ KeyReader::KeyReader(const Batch& rows, const Names& by) {
 
 std::string_view KeyReader::key(std::size_t row) {
   key_.clear();
+  append_key(row, key_);
+  return key_;
+}
+
+void KeyReader::append_key(std::size_t row, Bytes& out) const {
   for (const Column* column : columns_) {
     if (column != nullptr && column->has(row)) {
-      put_value(key_, *column, row);
+      put_value(out, *column, row);
     } else {
-      put(key_, Tag::kMissing);
+      put(out, Tag::kMissing);
     }
   }
-  return key_;
 }
 
 void decode_key(std::string_view key, std::vector<Value>& values) {
   for (Reader reader(key); reader.bytes_left() > 0;) values.push_back(take_value(reader));
 }
 
-std::uint32_t key_group(std::string_view key) { return static_cast<std::uint32_t>(stable_hash(key) % kKeyGroups); }
+void decode_key(std::string_view key, std::span<ColumnBuilder> columns) {
+  Reader reader(key);
+  for (ColumnBuilder& column : columns) {
+    const std::optional<std::string_view> text =
+        column.type() == Type::kText ? plain_text_at(key.substr(key.size() - reader.bytes_left())) : std::nullopt;
+    if (text) {
+      column.add_text(*text);
+      reader.raw(text->size() + kTextOverhead);
+    } else {
+      column.add(take_value(reader));
+    }
+  }
+}
+
+std::uint32_t key_group(std::string_view key) { return group_of_hash(stable_hash(key)); }
+std::uint32_t group_of_hash(std::uint64_t hash) { return static_cast<std::uint32_t>(hash % kKeyGroups); }
 
 }  // namespace bennu

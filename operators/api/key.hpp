@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -20,6 +21,7 @@ class KeyReader {
 
   // Valid until the next call.
   std::string_view key(std::size_t row);
+  void append_key(std::size_t row, Bytes& out) const;
   // Null for an absent column.
   const std::vector<const Column*>& columns() const { return columns_; }
 
@@ -30,8 +32,12 @@ class KeyReader {
 
 // Appends a key's values to `values`. A whole number comes back as an integer. Throws a DecodeError.
 void decode_key(std::string_view key, std::vector<Value>& values);
+// The same, with a builder for each of its values.
+void decode_key(std::string_view key, std::span<ColumnBuilder> columns);
 
 // Below kKeyGroups.
 std::uint32_t key_group(std::string_view key);
+// The same, from the key's `stable_hash`.
+std::uint32_t group_of_hash(std::uint64_t hash);
 
 }  // namespace bennu

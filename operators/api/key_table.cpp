@@ -2,72 +2,116 @@
 
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
-#include <boost/unordered/unordered_flat_map.hpp>
-#include <functional>
+#include <boost/sort/pdqsort/pdqsort.hpp>
 
 #include "operators/api/integer_cache.hpp"
+#include "operators/api/key_index.hpp"
 
 namespace bennu {
 namespace {
 
-struct KeyHash {
-  using is_transparent = void;
-  using is_avalanching = void;
-  std::size_t operator()(std::string_view key) const { return static_cast<std::size_t>(stable_hash(key)); }
+// Eight bytes of a key, which sort as it does among keys that are alike up to there.
+struct Ranked {
+  std::uint64_t piece = 0;
+  Slot slot = 0;
 };
 
-// Sorts as the key does, unless it is equal to another key's.
-std::uint64_t prefix_of(const Bytes& key) {
-  std::uint64_t prefix = 0;
-  std::memcpy(&prefix, key.data(), std::min(key.size(), sizeof prefix));
-  return boost::endian::big_to_native(prefix);
+std::uint64_t piece_of(const Bytes& key, std::size_t offset) {
+  std::uint64_t piece = 0;
+  if (offset < key.size()) std::memcpy(&piece, key.data() + offset, std::min(key.size() - offset, sizeof piece));
+  return boost::endian::big_to_native(piece);
 }
+
+// Piece by piece, as comparing whole keys would reach all over the memory. Names tend to share their start.
+void sort_from(std::size_t offset, std::span<Ranked> alike, const std::vector<Bytes>& keys) {
+  constexpr std::size_t kFew = 8;
+  constexpr std::size_t kLongestSharedStart = 256;
+  if (alike.size() <= kFew || offset >= kLongestSharedStart) {
+    std::ranges::sort(alike, {}, [&keys](const Ranked& entry) -> const Bytes& { return keys[entry.slot]; });
+    return;
+  }
+  for (Ranked& entry : alike) entry.piece = piece_of(keys[entry.slot], offset);
+  if (!std::ranges::is_sorted(alike, {}, &Ranked::piece)) {
+    boost::sort::pdqsort_branchless(alike.begin(), alike.end(),
+                                    [](const Ranked& a, const Ranked& b) { return a.piece < b.piece; });
+  }
+  while (!alike.empty()) {
+    std::size_t ties = 1;
+    while (ties < alike.size() && alike[ties].piece == alike.front().piece) ++ties;
+    if (ties > 1) sort_from(offset + sizeof(std::uint64_t), alike.first(ties), keys);
+    alike = alike.subspan(ties);
+  }
+}
+
+// The keys of some rows, with their hashes.
+class KeyBlock {
+ public:
+  static constexpr std::size_t kRows = 64;
+
+  void read(KeyReader& keys, std::size_t first, std::size_t count) {
+    bytes_.clear();
+    for (std::size_t row = 0; row < count; ++row) {
+      keys.append_key(first + row, bytes_);
+      ends_[row + 1] = bytes_.size();
+    }
+    for (std::size_t row = 0; row < count; ++row) hashes_[row] = stable_hash(key(row));
+  }
+
+  std::string_view key(std::size_t row) const { return {bytes_.data() + ends_[row], ends_[row + 1] - ends_[row]}; }
+  std::uint64_t hash(std::size_t row) const { return hashes_[row]; }
+
+ private:
+  Bytes bytes_;
+  std::array<std::size_t, kRows + 1> ends_{};
+  std::array<std::uint64_t, kRows> hashes_{};
+};
 
 }  // namespace
 
 struct KeyTable::Index {
-  boost::unordered_flat_map<Bytes, Slot, KeyHash, std::equal_to<>> slots;
+  KeyIndex slots;
   IntegerCache integers;
 };
 
-KeyTable::KeyTable(std::size_t expected) : index_(std::make_unique<Index>()) {
+KeyTable::KeyTable(std::size_t expected) : index_(std::make_unique<Index>(KeyIndex(expected))) {
   keys_.reserve(expected);
   groups_.reserve(expected);
-  index_->slots.reserve(expected);
 }
 
 KeyTable::KeyTable(KeyTable&& other) noexcept = default;
 KeyTable& KeyTable::operator=(KeyTable&& other) noexcept = default;
 KeyTable::~KeyTable() = default;
 
+Slot KeyTable::slot_of(std::string_view key, std::uint64_t hash) const {
+  return index_->slots.find(hash, [&](Slot slot) { return keys_[slot] == key; });
+}
+
 std::optional<Slot> KeyTable::find(std::string_view key) const {
-  const auto found = index_->slots.find(key);
-  return found != index_->slots.end() ? std::optional(found->second) : std::nullopt;
+  const Slot slot = slot_of(key, stable_hash(key));
+  return slot != kNoSlot ? std::optional(slot) : std::nullopt;
 }
 
 Selection KeyTable::in_key_order() const {
-  std::vector<std::pair<std::uint64_t, Slot>> order(size());
-  for (Slot slot = 0; slot < size(); ++slot) order[slot] = {prefix_of(keys_[slot]), slot};
-  std::sort(order.begin(), order.end(), [&](const auto& a, const auto& b) {
-    return a.first != b.first ? a.first < b.first : keys_[a.second] < keys_[b.second];
-  });
+  std::vector<Ranked> order(size());
+  for (Slot slot = 0; slot < size(); ++slot) order[slot].slot = slot;
+  sort_from(0, order, keys_);
   Selection slots(size());
-  std::transform(order.begin(), order.end(), slots.begin(), [](const auto& entry) { return entry.second; });
+  std::ranges::transform(order, slots.begin(), &Ranked::slot);
   return slots;
 }
 
-std::optional<Slot> KeyTable::find_or_add(std::string_view key, std::size_t limit) {
-  if (const auto found = find(key)) return found;
-  if (size() >= limit) return std::nullopt;
+Slot KeyTable::find_or_add(std::string_view key, std::uint64_t hash, std::size_t limit) {
+  if (const Slot found = slot_of(key, hash); found != kNoSlot || size() >= limit) return found;
   const auto slot = static_cast<Slot>(size());
-  index_->slots.emplace(keys_.emplace_back(key), slot);
-  used_.set(groups_.emplace_back(static_cast<std::uint8_t>(key_group(key))));
+  keys_.emplace_back(key);
+  index_->slots.add(hash, slot);
+  used_.set(groups_.emplace_back(static_cast<std::uint8_t>(group_of_hash(hash))));
   return slot;
 }
 
 Slot KeyTable::touch(std::string_view key) {
-  const Slot slot = find_or_add(key, kNoSlot).value();
-  changed_.set(groups_[slot]);
+  const Slot slot = find_or_add(key, stable_hash(key), kNoSlot);
+  changed_.set(groups_.at(slot));
   return slot;
 }
 
@@ -80,18 +124,40 @@ std::size_t KeyTable::touch_rows(KeyReader& keys, std::size_t first, std::span<S
 std::size_t KeyTable::find_rows(KeyReader& keys, std::size_t first, std::span<Slot> slots, std::size_t limit) {
   const std::vector<const Column*>& columns = keys.columns();
   if (columns.empty()) {
-    const auto only = find_or_add("", limit);
-    std::fill(slots.begin(), slots.end(), only.value_or(kNoSlot));
-    return only ? slots.size() : 0;
+    const Slot only = find_or_add("", stable_hash(""), limit);
+    std::fill(slots.begin(), slots.end(), only);
+    return only != kNoSlot ? slots.size() : 0;
   }
   const Column* column = columns.size() == 1 ? columns.front() : nullptr;
   if (column != nullptr && column->type() == Type::kInt && column->validity().empty()) {
     return find_integers(keys, first, slots, limit);
   }
-  for (std::size_t row = 0; row < slots.size(); ++row) {
-    const auto slot = find_or_add(keys.key(first + row), limit);
-    if (!slot) return row;
-    slots[row] = *slot;
+  return find_in_blocks(keys, first, slots, limit);
+}
+
+// In a large table, each step from a hash to its key's bytes would wait for the memory. A block's rows wait together.
+std::size_t KeyTable::find_in_blocks(KeyReader& keys, std::size_t first, std::span<Slot> slots, std::size_t limit) {
+  constexpr std::size_t kKeysInCache = 8192;
+  KeyBlock block;
+  // A full table may stop at the very next row.
+  for (std::size_t done = 0, wanted = size() < limit ? KeyBlock::kRows : 1; done < slots.size();) {
+    const std::span<Slot> found = slots.subspan(done, std::min(wanted, slots.size() - done));
+    block.read(keys, first + done, found.size());
+    if (size() > kKeysInCache) {
+      for (std::size_t row = 0; row < found.size(); ++row) index_->slots.prefetch(block.hash(row));
+      for (std::size_t row = 0; row < found.size(); ++row) {
+        found[row] = index_->slots.find(block.hash(row), [](Slot /*likely*/) { return true; });
+        if (found[row] != kNoSlot) __builtin_prefetch(&keys_[found[row]]);
+      }
+      for (const Slot likely : found) {
+        if (likely != kNoSlot) __builtin_prefetch(keys_[likely].data());
+      }
+    }
+    for (std::size_t row = 0; row < found.size(); ++row, ++done) {
+      found[row] = find_or_add(block.key(row), block.hash(row), limit);
+      if (found[row] == kNoSlot) return done;
+    }
+    wanted = std::min(2 * wanted, KeyBlock::kRows);
   }
   return slots.size();
 }
@@ -102,18 +168,20 @@ std::size_t KeyTable::find_integers(KeyReader& keys, std::size_t first, std::spa
   for (std::size_t row = 0;; ++row) {
     row += cache.find(values + row, slots.subspan(row));
     if (row == slots.size()) return row;
-    const auto slot = find_or_add(keys.key(first + row), limit);
-    if (!slot) return row;
-    slots[row] = *slot;
-    cache.add(values[row], *slot, keys_.capacity());
+    const std::string_view key = keys.key(first + row);
+    slots[row] = find_or_add(key, stable_hash(key), limit);
+    if (slots[row] == kNoSlot) return row;
+    cache.add(values[row], slots[row], keys_.capacity());
   }
 }
 
 void KeyTable::erase(Slot slot) {
   changed_.set(groups_[slot]);
   index_->integers = {};
-  index_->slots[keys_.back()] = slot;
-  index_->slots.erase(keys_[slot]);
+  index_->slots.erase(stable_hash(keys_[slot]), slot);
+  if (const auto last = static_cast<Slot>(size() - 1); last != slot) {
+    index_->slots.renumber(stable_hash(keys_.back()), last, slot);
+  }
   std::swap(keys_[slot], keys_.back());
   groups_[slot] = groups_.back();
   keys_.pop_back();

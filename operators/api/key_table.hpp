@@ -53,7 +53,10 @@ class KeyTable {
  private:
   struct Index;
 
-  std::optional<Slot> find_or_add(std::string_view key, std::size_t limit);
+  // These two give kNoSlot for none.
+  Slot slot_of(std::string_view key, std::uint64_t hash) const;
+  Slot find_or_add(std::string_view key, std::uint64_t hash, std::size_t limit);
+  std::size_t find_in_blocks(KeyReader& keys, std::size_t first, std::span<Slot> slots, std::size_t limit);
   std::size_t find_rows(KeyReader& keys, std::size_t first, std::span<Slot> slots, std::size_t limit);
   std::size_t find_integers(KeyReader& keys, std::size_t first, std::span<Slot> slots, std::size_t limit);
 

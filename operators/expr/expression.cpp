@@ -5,9 +5,9 @@
 #include <cstring>
 
 #include "base/text.hpp"
+#include "base/vectorised.hpp"
 #include "operators/expr/aggregate.hpp"
 #include "operators/expr/binder.hpp"
-#include "operators/expr/vectorised.hpp"
 
 namespace bennu::expr {
 namespace {

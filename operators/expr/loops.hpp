@@ -1,13 +1,14 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 
+#include "base/vectorised.hpp"
 #include "operators/expr/call.hpp"
-#include "operators/expr/vectorised.hpp"
 
 // The loops that all functions share. A function gives only its rule for one row, which returns an Answer.
 namespace bennu::expr {
@@ -31,6 +32,15 @@ inline Column column_of(Type /*type*/, Buffer<double> values, Validity validity)
 }
 inline Column column_of(Type type, Buffer<std::int64_t> values, Validity validity) {
   return (type == Type::kTimestamp ? Column::of_timestamps : Column::of_ints)(std::move(values), std::move(validity));
+}
+
+// Equals static_cast<double>, which has no vector instruction before AVX-512. Each half of the integer is put into the
+// mantissa of a double, and the one addition that joins them rounds correctly.
+inline double to_double(std::int64_t value) {
+  const auto bits = static_cast<std::uint64_t>(value);
+  const auto low = std::bit_cast<double>((bits & 0xffff'ffffU) | std::bit_cast<std::uint64_t>(0x1p52));
+  const auto high = std::bit_cast<double>((bits >> 32U) ^ std::bit_cast<std::uint64_t>(0x1p84 + 0x1p63));
+  return (high - (0x1p84 + 0x1p63 + 0x1p52)) + low;
 }
 
 // NaN is no answer.

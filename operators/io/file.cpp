@@ -81,6 +81,11 @@ void File::truncate(std::uint64_t size) const {
 
 void File::sync() const { check(::fdatasync(descriptor_) == 0, "flush it to the disk"); }
 
+// Only a hint: `sync` reports what has gone wrong.
+void File::begin_sync(std::uint64_t offset, std::uint64_t bytes) const {
+  ::sync_file_range(descriptor_, static_cast<off_t>(offset), static_cast<off_t>(bytes), SYNC_FILE_RANGE_WRITE);
+}
+
 void File::sync_folder() const {
   const int folder = ::open(std::filesystem::absolute(path_).parent_path().c_str(), O_RDONLY | O_CLOEXEC);
   check(folder >= 0, "open its folder");

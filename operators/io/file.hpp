@@ -30,6 +30,8 @@ class File {
   void write(std::uint64_t offset, std::string_view bytes) const;
   void truncate(std::uint64_t size) const;
   void sync() const;
+  // Has the kernel begin on what `sync` would wait for.
+  void begin_sync(std::uint64_t offset, std::uint64_t bytes) const;
   // Makes the file's name durable.
   void sync_folder() const;
 

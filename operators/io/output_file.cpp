@@ -12,6 +12,8 @@
 namespace bennu {
 namespace {
 
+constexpr std::uint64_t kWriteBehind = 1 * kMiB;
+
 [[noreturn]] void cannot_continue(const std::string& path, const std::string& cause) {
   throw Error({.file = path,
                .cause = cause + ", so the run cannot continue it",
@@ -62,6 +64,10 @@ void OutputFile::append(std::string_view bytes) {
   }
   length_ += bytes.size();
   size_on_disk_ = length_;
+  // Otherwise a checkpoint would stop the rows, and the journal's syncs, for all that has piled up.
+  const std::uint64_t first = start / kWriteBehind * kWriteBehind;
+  const std::uint64_t end = length_ / kWriteBehind * kWriteBehind;
+  if (end > first) file_.begin_sync(first, end - first);
 }
 
 void OutputFile::cut_off_rest() {

@@ -36,7 +36,7 @@ std::vector<RowBuilder::Part> RowBuilder::finish() {
 }
 
 // Fills the slots, and notes how the columns would have to change.
-bool RowBuilder::convert(const Row& row) {
+[[gnu::flatten]] bool RowBuilder::convert(const Row& row) {
   ++attempt_;
   to_widen_.clear();
   new_cells_.clear();
@@ -117,7 +117,7 @@ bool RowBuilder::convert_number(const Cell& cell, std::size_t column) {
   return true;
 }
 
-void RowBuilder::explain(const Cell& cell, const ColumnPlan& plan) {
+[[gnu::noinline]] void RowBuilder::explain(const Cell& cell, const ColumnPlan& plan) {
   const std::string value = fmt::format("{} in column {}", in_quotes(cell.text), in_quotes(plan.key));
   const bool numeric = plan.field.type == Type::kInt || plan.field.type == Type::kDouble;
   const Number number = numeric ? number_in(cell, plan) : Number();

@@ -3,8 +3,8 @@
 #include <limits>
 
 #include "base/error.hpp"
+#include "base/vectorised.hpp"
 #include "operators/api/pacer.hpp"
-#include "operators/expr/vectorised.hpp"
 #include "operators/stream/operators.hpp"
 
 namespace bennu::stream {
@@ -15,7 +15,7 @@ constexpr double kMicrosPerSecond = 1e6;
 
 Buffer<std::int64_t> sequence(std::int64_t first, std::int64_t step, std::size_t rows) {
   Buffer<std::int64_t> values(rows);
-  expr::vectorised([first, step, rows, out = values.data()] {
+  vectorised([first, step, rows, out = values.data()] {
     std::int64_t value = first;
     for (std::size_t row = 0; row < rows; ++row, value += step) out[row] = value;
   });

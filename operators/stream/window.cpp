@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "operators/expr/vectorised.hpp"
+#include "base/vectorised.hpp"
 #include "operators/stream/held_rows.hpp"
 #include "operators/stream/keys.hpp"
 #include "operators/stream/operators.hpp"
@@ -20,7 +20,7 @@ constexpr std::int64_t kMaxOverlap = 10'000;
 std::size_t leading_within(std::span<const std::int64_t> times, Timestamp from, Timestamp to) {
   const auto outside = [low = from.time_since_epoch().count(), high = to.time_since_epoch().count()](
                            std::int64_t time) { return std::uint64_t{time < low} | std::uint64_t{time >= high}; };
-  return expr::vectorised([times, outside] {
+  return vectorised([times, outside] {
     constexpr std::size_t kBlock = 32;
     std::size_t count = 0;
     for (; count + kBlock <= times.size(); count += kBlock) {

@@ -48,16 +48,11 @@ WindowRows::WindowRows(Aggregation& aggregation, Context& context)
 }
 
 void WindowRows::add(Timestamp start, const AggregateTable& window, std::span<const Slot> order) {
-  std::vector<Value> key;
   for (std::span<const Slot> rest = order; !rest.empty();) {
     const std::span<const Slot> slots = rest.first(std::min(rest.size(), kBatchRows - starts_.size()));
     rest = rest.subspan(slots.size());
     starts_.resize(starts_.size() + slots.size(), start.time_since_epoch().count());
-    for (const Slot slot : slots) {
-      key.clear();
-      decode_key(window.keys().key(slot), key);
-      for (std::size_t index = 0; index < keys_.size(); ++index) keys_[index].add(key.at(index));
-    }
+    for (const Slot slot : slots) decode_key(window.keys().key(slot), keys_);
     for (std::size_t index = 0; index < results_.size(); ++index) {
       window[index].put(slots, results_[index], overflowed_[index]);
     }

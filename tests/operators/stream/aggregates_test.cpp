@@ -5,6 +5,7 @@
 #include <limits>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "operators/api/harness.hpp"
 #include "operators/api/keyed_state.hpp"
@@ -272,6 +273,44 @@ TEST(KeyTable, GivesEachIntegerOneSlotHoweverTheyAreSpread) {
     Selection slots(values.size());
     ASSERT_EQ(table.touch_rows(keys, 0, slots, slots.size()), slots.size());
     for (std::size_t row = 0; row < slots.size(); ++row) ASSERT_EQ(table.find(keys.key(row)), slots[row]) << seed;
+  }
+}
+
+// With shared starts of many lengths, and zero bytes.
+Batch some_names(Random& random, std::size_t rows) {
+  ColumnBuilder names(Type::kText);
+  for (std::size_t row = 0; row < rows; ++row) {
+    std::string name(std::min<std::size_t>(random.below(400), 8 * random.below(40)), 'n');
+    for (std::uint64_t left = random.below(7); left > 0; --left) name += static_cast<char>(random.below(4) * 85);
+    names.add_text(name);
+  }
+  return Batch().with("k", names.finish());
+}
+
+TEST(KeyTable, FindsErasesAndSortsManyNames) {
+  Random random(1);
+  KeyTable table;
+  std::set<Bytes> expected;
+  for (int round = 0; round < 4; ++round) {
+    const Batch rows = some_names(random, 20'000);
+    KeyReader keys(rows, {"k"});
+    Selection slots(rows.rows());
+    ASSERT_EQ(table.touch_rows(keys, 0, slots, kNoSlot), slots.size());
+    std::vector<ColumnBuilder> decoded = {ColumnBuilder(Type::kText)};
+    for (std::size_t row = 0; row < slots.size(); ++row) {
+      expected.emplace(keys.key(row));
+      decode_key(table.key(slots[row]), decoded);
+    }
+    ASSERT_TRUE(encode(decoded[0].finish()) == encode(rows.column(0)));
+    for (int left = 5000; left > 0; --left) {
+      const auto slot = static_cast<Slot>(random.below(table.size()));
+      const Bytes key = table.key(slot);
+      table.erase(slot);
+      expected.erase(key);
+      ASSERT_FALSE(table.find(key));
+    }
+    for (Slot slot = 0; slot < table.size(); ++slot) ASSERT_EQ(table.find(table.key(slot)), slot);
+    ASSERT_TRUE(std::ranges::equal(table.in_key_order(), expected, {}, [&](Slot slot) { return table.key(slot); }));
   }
 }
 
