@@ -58,7 +58,8 @@ void Channels::open_outlet(ChannelKey key, Retention retention, bool ended) {
                             .reliability = reliability_of(key.edge),
                             .feedback = wiring_.edge(key.edge).feedback,
                             .ended = ended,
-                            .on_demand = wiring_.is_on_demand(key.edge)};
+                            .on_demand = wiring_.is_on_demand(key.edge),
+                            .sheds = may_shed(key.edge)};
   Outlet& outlet =
       outlets_.try_emplace(key, services_.world.clock, services_.mail, services_.store, setup, std::move(retention))
           .first->second;
@@ -70,6 +71,14 @@ void Channels::open_outlet(ChannelKey key, Retention retention, bool ended) {
     services_.directory.want(receiver_of(key));
     services_.state_changed();
   }
+}
+
+// On a layer that runs alone, no receiver goes back in time without its sender, which can then make the packets again.
+// The sender's checkpoints must wait for the receiver's, so it is none that may stand still without taking one.
+bool Channels::may_shed(EdgeIndex output) const {
+  const Edge& edge = wiring_.edge(output);
+  return services_.options.core_addresses.empty() && !edge.feedback && !edge.carries_state() &&
+         wiring_.plan().operators[edge.to].role == Role::kTransform;
 }
 
 Reliability Channels::reliability_of(EdgeIndex output) const {
@@ -136,7 +145,9 @@ std::vector<ChannelKey> Channels::locate(const Record& neighbour) {
 void Channels::on_want(NodeId from, const Want& want) {
   const ChannelKey key{want.channel.edge, want.channel.receiver};
   if (Outlet* outlet = lookup(outlets_, key)) {
+    const std::uint64_t shed_before = outlet->retention().shed_bytes();
     outlet->on_want(from, want);
+    shed_bytes_ += outlet->retention().shed_bytes() - shed_before;
     review(key, *outlet);
   }
 }
@@ -146,6 +157,13 @@ void Channels::release(ChannelKey output, Packet packet, Extent through) {
   if (outlet == nullptr) return;  // A replay has run ahead to the step that closes it.
   outlet->release(std::move(packet), through);
   review(output, *outlet);
+}
+
+void Channels::skip_to(Extent through, bool ended) {
+  auto& [key, outlet] = *outlets_.begin();
+  shed_bytes_ += through.bytes - outlet.retention().produced().bytes;
+  outlet.skip_to(through, ended);
+  review(key, outlet);
 }
 
 void Channels::review(ChannelKey key, const Outlet& outlet) {

@@ -23,6 +23,8 @@ class Channels {
   // What changes an outlet's backlog goes through these, so that the questions below look at few outlets.
   void on_want(NodeId from, const Want& want);
   void release(ChannelKey output, Packet packet, Extent through);
+  // The receiver of its only output has taken these packets in a chain.
+  void skip_to(Extent through, bool ended);
   void set_condition(Condition condition);
 
   // For channels that open on demand. Each does nothing if it is open.
@@ -50,6 +52,7 @@ class Channels {
   // Of an edge that is leaving.
   bool has_undurable_leaver() const;
   std::uint64_t retained_bytes() const;
+  std::uint64_t shed_bytes() const { return shed_bytes_; }
   EdgeGauge gauge(EdgeIndex output) const;
   // A feedback edge never blocks, so a cycle that multiplies its rows has to be stopped another way.
   bool has_runaway_cycle() const;
@@ -58,6 +61,7 @@ class Channels {
  private:
   void open_outlet(ChannelKey key, Retention retention, bool ended);
   void open_channels(OperatorIndex op, std::uint32_t before, std::uint32_t size);
+  bool may_shed(EdgeIndex output) const;
   Reliability reliability_of(EdgeIndex output) const;
   InstanceId sender_of(ChannelKey key) const;
   InstanceId receiver_of(ChannelKey key) const;
@@ -74,6 +78,7 @@ class Channels {
   std::set<ChannelKey> strained_;
   std::set<ChannelKey> undurable_;
   std::vector<ChannelKey> closed_;
+  std::uint64_t shed_bytes_ = 0;
   Condition condition_ = Condition::kHeldUp;
 };
 

@@ -40,7 +40,7 @@ bool Checkpointer::wants_snapshot(const Progress& progress, std::uint64_t bytes,
     settle_within_ *= 2;
   }
   if (in_progress_) return false;
-  if (urgent || now >= due_at_ || bytes - bytes_at_snapshot_ > reliability.buffer_memory / 4 ||
+  if (urgent || now >= due_at_ || bytes > bytes_at_snapshot_ + reliability.buffer_memory / 4 ||
       earliest_ask(progress)) {
     return true;
   }
@@ -98,6 +98,13 @@ bool Checkpointer::receivers_have_answered(const Progress& progress) const {
   });
 }
 
+bool Checkpointer::can_store(const Progress& progress) const {
+  return std::ranges::all_of(channels_.undurable(), [&](ChannelKey key) {
+    const OutputProgress* output = lookup(progress.outputs, key);
+    return output == nullptr || channels_.outlets().at(key).retention().can_store(output->produced.number);
+  });
+}
+
 void Checkpointer::advance(std::uint64_t released_steps) {
   if (!waiting_ || released_steps < waiting_->progress.steps) return;
   const Instant now = services_.world.clock.now();
@@ -106,6 +113,8 @@ void Checkpointer::advance(std::uint64_t released_steps) {
     alarm_.at(deadline_);
     return;
   }
+  is_overdue_ = !can_store(waiting_->progress);
+  if (is_overdue_) return;
   store(std::move(*waiting_));
   waiting_.reset();
 }

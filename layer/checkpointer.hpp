@@ -16,7 +16,7 @@ class Checkpointer {
   Checkpointer(Services& services, const Wiring& wiring, Channels& channels, Replicator& replicator, const Copy& copy,
                Alarm& alarm);
 
-  // Between two jobs. `bytes` is all that the instance has put out and journalled, and `urgent` that it is ending,
+  // Between two jobs. `bytes` is all that the instance has retained and journalled, and `urgent` that it is ending,
   // leaving or blocked. `settling` says that its process ends once all is durable.
   bool wants_snapshot(const Progress& progress, std::uint64_t bytes, bool urgent, bool settling);
   void begin(Snapshot snapshot, std::uint64_t bytes, bool hurry);
@@ -27,6 +27,8 @@ class Checkpointer {
 
   // Every step so far is in a committed checkpoint.
   bool covers(std::uint64_t steps) const { return !in_progress_ && steps_ == steps; }
+  // A checkpoint is past its deadline, and must still wait for a receiver of packets that were shed.
+  bool is_overdue() const { return is_overdue_; }
   std::uint64_t bytes_so_far() const { return bytes_so_far_; }
   std::vector<CheckpointGauge> gauges() const;
 
@@ -38,6 +40,7 @@ class Checkpointer {
 
   std::optional<Instant> earliest_ask(const Progress& progress) const;
   bool receivers_have_answered(const Progress& progress) const;
+  bool can_store(const Progress& progress) const;
   void store(Snapshot snapshot);
   void note_committed(std::uint64_t bytes_before);
 
@@ -52,6 +55,7 @@ class Checkpointer {
   Instant due_at_ = kNever;
   Duration settle_within_ = 1s;  // It doubles, as rows may go on coming long after the sources have ended.
   bool in_progress_ = false;
+  bool is_overdue_ = false;
   std::optional<Snapshot> waiting_;
   Instant began_at_;
   Instant deadline_;

@@ -102,7 +102,7 @@ Progress Executor::progress_before(const Step& step) {
   return before;
 }
 
-Effects Executor::run(const std::vector<Step>& steps) {
+Effects Executor::run(const std::vector<Step>& steps, const AfterStep& after_step) {
   Effects effects;
   for (const Step& step : steps) {
     std::optional<Progress> before;
@@ -121,12 +121,19 @@ Effects Executor::run(const std::vector<Step>& steps) {
     if (before && delivery != nullptr && !delivery->packet.rows.empty()) {
       effects.shown.emplace_back(before->rows.in, delivery->packet.rows);
     }
+    after_step(effects);
   }
   if (!effects.lines.empty()) console_.print(effects.lines);
   return effects;
 }
 
-Effects Executor::poll(Instant now, std::uint64_t committed, const std::shared_ptr<Surroundings>& surroundings) {
+void Executor::run_one(const Step& step, Effects& effects) {
+  apply(step, effects);
+  if (!effects.lines.empty()) console_.print(std::exchange(effects.lines, {}));
+}
+
+Effects Executor::poll(Instant now, std::uint64_t committed, const std::shared_ptr<Surroundings>& surroundings,
+                       const AfterStep& after_step) {
   if (!connected_ && !progress_.ended) {
     surroundings_ = surroundings;
     readings_before_connect_ = readings_;
@@ -145,6 +152,7 @@ Effects Executor::poll(Instant now, std::uint64_t committed, const std::shared_p
     }
     ++readings_;
     apply(effects.readings.emplace_back(Reading{std::move(*found.reading)}), effects);
+    after_step(effects);
   }
   if (progress_.ended) effects.poll_at = kNever;
   if (!effects.lines.empty()) console_.print(effects.lines);

@@ -13,9 +13,10 @@
 namespace bennu {
 
 // How much one job on a worker takes on: enough to hide the hand-off, little enough to stay in the processor's cache.
-constexpr std::uint64_t kJobBytes = 1 * kMiB;
+constexpr std::uint64_t kJobBytes = 2 * kMiB;
 constexpr std::size_t kJobSteps = 256;
 
+using AfterStep = std::function<void(Effects&)>;
 using OperatorFactory = std::function<std::unique_ptr<Operator>(const Wiring&)>;
 
 // The deterministic part of an instance: it applies steps to the operator. It runs on workers, one job at a time, and
@@ -31,10 +32,13 @@ class Executor {
   void restore(Wiring wiring, Progress progress, SavedState state, std::uint64_t acted_steps);
 
   // Stops early at a setback.
-  Effects run(const std::vector<Step>& steps);
+  Effects run(const std::vector<Step>& steps, const AfterStep& after_step);
+  // For a transform in another instance's job.
+  void run_one(const Step& step, Effects& effects);
   // Takes a source's readings as long as it has any and a job has room, or one of an agent's. Of all the readings that
   // this has returned, `committed` are.
-  Effects poll(Instant now, std::uint64_t committed, const std::shared_ptr<Surroundings>& surroundings);
+  Effects poll(Instant now, std::uint64_t committed, const std::shared_ptr<Surroundings>& surroundings,
+               const AfterStep& after_step);
   Snapshot snapshot();
 
   const Progress& progress() const { return progress_; }

@@ -142,7 +142,7 @@ void Inlet::speak() {
                   .durable = durable_.incarnation == consumed_.incarnation ? durable_.number : 0,
                   .window = setup_.window,
                   .needs = needs_ > have_ ? needs_ : 0,
-                  .schema = latest_schema_,
+                  .schema = for_packed(latest_schema_),
                   .condition = condition_,
                   .probed = std::exchange(probed_, std::nullopt)},
              Traffic::kData);

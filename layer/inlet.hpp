@@ -79,5 +79,7 @@ class Inlet {
 };
 
 inline std::uint64_t schema_id(const Schema& schema) { return stable_hash(encode(schema)) | 1U; }
+// How a receiver says that it also reads packed columns. To a sender of the first release, it is an unknown schema.
+inline std::uint64_t for_packed(std::uint64_t schema_id) { return schema_id & ~std::uint64_t{1}; }
 
 }  // namespace bennu

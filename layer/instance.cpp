@@ -101,27 +101,37 @@ void Instance::advance() {
   note_state();
   note_generation();
   if (wiring_.must_settle()) note_calm();
+  wake_borrower();
 }
 
 void Instance::release() {
   for (; !held_.empty() && held_.front().needs <= replicator_.committed(); held_.pop_front()) {
-    Effects& effects = held_.front().effects;
-    for (Emission& emission : effects.emissions) {
-      services_.observer.on_released(wiring_.output_channel(emission.output), term_.incarnation, emission.packet);
-      show(emission);
-      channels_.release(emission.output, std::move(emission.packet), emission.through);
-    }
-    for (const auto& [first_row, rows] : effects.shown) {
-      if (wiring_.op().stored) services_.taps.offer(wiring_.id(), first_row, rows);
-      next_shown_row_ = first_row + rows.rows();
-    }
-    held_bytes_ -= effects.bytes;
+    pass_on(held_.front().effects);
     released_steps_ = held_.front().steps;
     released_readings_ += held_.front().readings;
     if (held_.front().readings > 0 && awaits_commit_) poller_.make_due();
     if (std::exchange(released_generation_, held_.front().generation) != released_generation_) poller_.make_due();
     if (std::exchange(released_signal_, held_.front().signalled) != released_signal_) services_.state_changed();
   }
+}
+
+void Instance::pass_on(Effects& effects) {
+  for (Emission& emission : std::exchange(effects.emissions, {})) {
+    services_.observer.on_released(wiring_.output_channel(emission.output), term_.incarnation, emission.packet);
+    show(emission);
+    channels_.release(emission.output, std::move(emission.packet), emission.through);
+  }
+  for (const auto& [first_row, rows] : std::exchange(effects.shown, {})) {
+    if (wiring_.op().stored) services_.taps.offer(wiring_.id(), first_row, rows);
+    next_shown_row_ = first_row + rows.rows();
+  }
+  held_bytes_ -= std::exchange(effects.bytes, 0);
+}
+
+// A layer that runs alone has one disk, which keeps the order of its writes. Whatever a receiver stores, or commits
+// before it acts, is then behind the sender's step. But a sink that stores nothing acts at once.
+bool Instance::commits_before_its_receivers() const {
+  return services_.options.core_addresses.empty() && wiring_.is_all_stored();
 }
 
 void Instance::show(const Emission& emission) {
@@ -163,19 +173,23 @@ void Instance::start_work() {
 }
 
 template <class Work, class Done>
-void Instance::work(Work job, Done done) {
+void Instance::work(Work job, Done done, std::shared_ptr<Chain> chain) {
   working_ = true;
   work_began_ = services_.world.clock.now();
   offload(
       services_.world.workers, lifetime_, [executor = executor_, job = std::move(job)] { return job(*executor); },
-      [this, done = std::move(done)](auto result) {
+      [this, chain, done = std::move(done)](auto result) {
         working_ = false;
         done(std::move(result));
+        if (chain) give_back(*chain);
         advance();
       },
-      [this](Failure failure) {
-        failure_ = std::move(failure);
-        wake();
+      [this, chain](Failure failure) {
+        const Chain::Link* link = chain ? chain->failed() : nullptr;
+        Instance* failed = link != nullptr ? services_.find_instance(link->id) : this;
+        if (failed == nullptr) return;
+        failed->failure_ = std::move(failure);
+        failed->wake();
       });
 }
 
@@ -185,7 +199,7 @@ bool Instance::start_snapshot() {
   const bool holds_up_update = snapshot_steps_ < intake_.steps_to_checkpoint();
   if (holds_up_update) checkpointer_.hurry();
   const bool urgent = all_ended_ || (paused_ && queue_.empty()) || channels_.needs_room(0) || holds_up_update;
-  const std::uint64_t bytes = emitted_bytes_ + intake_.journalled_bytes();
+  const std::uint64_t bytes = emitted_bytes_ - channels_.shed_bytes() + intake_.journalled_bytes();
   const bool settling = wiring_.must_settle() && idle_in_wave() > 0;
   if (!checkpointer_.wants_snapshot(progress, bytes, urgent, settling)) return false;
   snapshot_steps_ = progress.steps;
@@ -219,6 +233,9 @@ bool Instance::start_steps() {
     return false;
   }
   const bool is_sink = wiring_.op().is_sink();
+  if (queue_.empty()) return false;
+  const std::shared_ptr<Chain> chain = borrow_followers();
+  if (!chain) return true;
   Job job;
   for (; !queue_.empty() && (!is_sink || queue_.front().needs <= replicator_.committed()); queue_.pop_front()) {
     std::ranges::move(queue_.front().steps, std::back_inserter(job.steps));
@@ -232,14 +249,16 @@ bool Instance::start_steps() {
     }
   }
   const auto shared = std::make_shared<Job>(std::move(job));
-  work([shared](Executor& executor) { return executor.run(shared->steps); },
+  work([shared,
+        chain](Executor& executor) { return executor.run(shared->steps, std::bind_front(&Chain::pass_on, chain)); },
        [this, shared, steps_before = executor_->progress().steps](Effects effects) {
          const ChangeNumber needs = shared->needs;
          put_back(std::move(*shared), executor_->progress().steps - steps_before, effects.setback);
          polled_last_ = false;
          if (wiring_.op().role == Role::kAgent) poller_.make_due();
          if (executor_->progress().steps > steps_before) hold(std::move(effects), needs);
-       });
+       },
+       chain);
   return true;
 }
 
@@ -270,20 +289,25 @@ bool Instance::wants_poll() {
 
 void Instance::start_poll() {
   if (wiring_.op().role == Role::kAgent && !held_.empty()) return;
+  const std::shared_ptr<Chain> chain = borrow_followers();
+  if (!chain) return;
   const Instant now = services_.world.clock.now();
   poller_.begin();
-  work([now, committed = released_readings_, surroundings = poller_.surroundings()](
-           Executor& executor) { return executor.poll(now, committed, surroundings); },
-       [this, now, committed = released_readings_](Effects effects) {
-         poller_.end(now, effects.poll_at);
-         polled_last_ = true;
-         awaits_commit_ = executor_->awaits_commit();
-         if (awaits_commit_ && released_readings_ > committed) poller_.make_due();
-         const std::size_t readings = effects.readings.size();
-         if (readings == 0) return;
-         const ChangeNumber needs = intake_.adopt(std::move(effects.readings)).needs;
-         hold(std::move(effects), needs, readings);
-       });
+  work(
+      [now, chain, committed = released_readings_, surroundings = poller_.surroundings()](Executor& executor) {
+        return executor.poll(now, committed, surroundings, std::bind_front(&Chain::pass_on, chain));
+      },
+      [this, now, committed = released_readings_](Effects effects) {
+        poller_.end(now, effects.poll_at);
+        polled_last_ = true;
+        awaits_commit_ = executor_->awaits_commit();
+        if (awaits_commit_ && released_readings_ > committed) poller_.make_due();
+        const std::size_t readings = effects.readings.size();
+        if (readings == 0) return;
+        const ChangeNumber needs = intake_.adopt(std::move(effects.readings)).needs;
+        hold(std::move(effects), needs, readings);
+      },
+      chain);
 }
 
 void Instance::hold(Effects effects, ChangeNumber needs, std::size_t readings) {
@@ -302,8 +326,10 @@ void Instance::hold(Effects effects, ChangeNumber needs, std::size_t readings) {
     acted_steps_ = progress.steps;
     replicator_.append(acted_change(acted_steps_), Traffic::kJournal);
   }
+  const bool is_next = held_bytes_ == 0;
   held_bytes_ += effects.bytes;
   emitted_bytes_ += effects.bytes;
+  if (is_next && commits_before_its_receivers()) pass_on(effects);
   held_.push_back(
       {needs, progress.steps, progress.signalled, progress.generation, readings, work_began_, std::move(effects)});
 }
@@ -328,7 +354,8 @@ void Instance::note_state() {
   if (!intake_.dead_end().empty()) state = InstanceState::kUnavailable;
   if (settled && all_ended_ && channels_.undurable().empty()) state = InstanceState::kFinished;
   if (std::exchange(vitals_.state, state) != state) services_.state_changed();
-  const bool at_rest = paused_ && !working_ && (settled || setback_ || (intake_.replaying() && queue_.empty()));
+  const bool is_stuck = queue_.empty() && (intake_.replaying() || checkpointer_.is_overdue());
+  const bool at_rest = paused_ && !working_ && (settled || setback_ || is_stuck);
   if (std::exchange(at_rest_, at_rest) != at_rest) {
     owner_.soon();
     services_.state_changed();

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "layer/chain.hpp"
 #include "layer/checkpointer.hpp"
 #include "layer/executor.hpp"
 #include "layer/intake.hpp"
@@ -38,6 +39,9 @@ class Instance {
   std::uint64_t next_shown_row() const { return next_shown_row_; }
 
  private:
+  // How much time it may lose in chains, by the latest count, before it is lent no more.
+  static constexpr Duration kChainCredit = 100ms;
+
   struct Held {
     ChangeNumber needs = 0;
     std::uint64_t steps = 0;
@@ -50,6 +54,8 @@ class Instance {
 
   void advance();
   void release();
+  void pass_on(Effects& effects);
+  bool commits_before_its_receivers() const;
   void show(const Emission& emission);
   bool has_room();
   void take_steps();
@@ -63,7 +69,7 @@ class Instance {
   void put_back(Job job, std::size_t steps_taken, const std::optional<std::string>& setback);
   void tell_condition();
   template <class Work, class Done>
-  void work(Work job, Done done);
+  void work(Work job, Done done, std::shared_ptr<Chain> chain = nullptr);
   void hold(Effects effects, ChangeNumber needs, std::size_t readings = 0);
   std::optional<Token> requested_reset() const;
   void note_state();
@@ -71,6 +77,13 @@ class Instance {
   // The core's latest wave if the instance has nothing to do, and otherwise 0.
   std::uint64_t idle_in_wave() const;
   void note_calm();
+
+  Instance* chainable_follower();
+  bool follows_latest_plan() const;
+  bool may_be_lent() const;
+  std::shared_ptr<Chain> borrow_followers();
+  void give_back(Chain& chain);
+  void wake_borrower();
 
   Services& services_;
   Wiring wiring_;
@@ -105,6 +118,10 @@ class Instance {
   bool working_ = false;
   bool paused_ = false;
   bool at_rest_ = false;
+
+  Duration time_saved_in_chains_ = kChainCredit;
+  Instant awaits_followers_until_ = kNever;
+  std::optional<InstanceId> awaited_by_;
 
   // As of the last job, since the executor may be on a worker.
   Vitals vitals_;

@@ -335,7 +335,7 @@ void Intake::add(Step step, Job& job) {
                      watch.set_status(InputStatus::kBack);
                    }
                  },
-                 [&](const Reading&) { job.bytes += kJobBytes / 8; },  // It may stand for a whole batch.
+                 [&](const Reading&) { job.bytes += 128 * kKiB; },  // It may stand for a whole batch.
                  [&](const GroupGrown& grown) {
                    channels_.grow(grown.op, grown.size);
                    watch_new_channels();

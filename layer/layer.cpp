@@ -82,6 +82,7 @@ Layer::Layer(World& world, const Registry& registry, LayerOptions options)
                 .post_office = post_office_,
                 .observer = options_.observer != nullptr ? *options_.observer : no_observer_,
                 .learn = [this](const Record& record) { learn(record); },
+                .find_instance = [this](const InstanceId& id) { return instance_of(tenure_of(id)); },
                 .state_changed =
                     [this] {
                       if (subscription_) subscription_->report_soon();

@@ -47,7 +47,7 @@ LocalRun::LocalRun(World& world, const Registry& registry, Plan plan, Options op
     if (deployment_.plan.name != wanted.name || (!may_change && !describe_changes(deployment_.plan, wanted).empty())) {
       throw UsageError(fmt::format("the state folder holds a run of \"{}\" with other operators or parameters",
                                    deployment_.plan.name),
-                       kResumeAdvice);
+                       before.finished ? "That run has finished. Start anew with an empty folder." : kResumeAdvice);
     }
     if (may_change) revise(wanted, registry);
     resumed_ = true;

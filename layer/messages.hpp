@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "layer/packet.hpp"
+#include "layer/packing.hpp"
 #include "wire/framing.hpp"
 
 // What layers say to each other. Any message may be lost, repeated or overtaken. Bulk is never sent again on a timer:
@@ -21,8 +22,21 @@ struct Heartbeat {
 struct Parcel {
   Packet packet;
   std::vector<Column> bare;  // In place of the packet's rows, when the receiver knows their schema.
+  bool packed = false;       // The first release cannot read such columns.
 
-  void serialize(auto& archive, unsigned /*version*/) { archive(packet, bare); }
+  unsigned oldest_version() const { return packed ? 1 : 0; }
+  template <class Archive>
+  void serialize(Archive& archive, unsigned version) {
+    archive(packet);
+    if (version == 0) {
+      archive(bare);
+    } else if constexpr (Archive::kLoading) {
+      bare = read_packed(archive);
+      packed = true;
+    } else {
+      write_packed(bare, archive);
+    }
+  }
 };
 
 // What a sender's quiet means.
@@ -70,7 +84,7 @@ struct Want {
   std::uint64_t durable = 0;
   std::uint32_t window = 0;  // How many packets it takes beyond those consumed.
   std::uint64_t needs = 0;   // A replay waits for this packet, so the sender must make it even if it is full.
-  std::uint64_t schema = 0;
+  std::uint64_t schema = 0;  // The one that it knows, as `schema_id` or as `for_packed` has it.
   Condition condition = Condition::kHeldUp;  // The sender's, as last heard.
   std::optional<std::uint64_t> probed;       // The `sent` of the probe that this answers.
 
@@ -254,3 +268,5 @@ Bytes frame_of(const PeerMessage& message);
 PeerMessage read_peer_message(const Unframed& message);
 
 }  // namespace bennu
+
+BOOST_CLASS_VERSION(bennu::Parcel, 1)

@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::uint64_t kBytesInFlight = 4 * kMiB;
 constexpr std::uint64_t kMessageBytes = 1 * kMiB;
-constexpr std::uint64_t kBacklogBytes = 2 * kMiB;
+constexpr std::uint64_t kBacklogBytes = 4 * kMiB;
 constexpr std::int64_t kAllowance = 1 * kMiB;
 constexpr Duration kPatience = 200ms;
 constexpr Duration kLongestFirstWait = 1s;
@@ -82,6 +82,7 @@ void Outlet::rewind_to(std::uint64_t number) {
 
 void Outlet::note_consumed(std::uint64_t number) {
   consumed_ = std::max(consumed_, number);
+  if (sheds()) retention_.shed(consumed_);
   for (; !in_flight_.empty() && in_flight_.front().through.number <= consumed_; in_flight_.pop_front()) {
     const Segment& packet = in_flight_.front();
     consumed_bytes_ = packet.through.bytes;
@@ -102,6 +103,14 @@ void Outlet::release(Packet packet, Extent through) {
   retention_.add(std::move(packet), through);
   if (setup_.reliability.when_full == WhenFull::kDrop) retention_.drop_beyond(setup_.reliability.buffer_limit);
   alarm_.soon();
+}
+
+void Outlet::skip_to(Extent through, bool ended) {
+  retention_.skip_to(through);
+  sent_ = have_ = consumed_ = through.number;
+  consumed_bytes_ = through.bytes;
+  progressed_at_ = clock_.now();
+  ended_ = ended;
 }
 
 void Outlet::ask(std::uint64_t number, Instant deadline) {
@@ -210,6 +219,7 @@ void Outlet::send_probe() {
 }
 
 void Outlet::fill(Data& data) {
+  if (sent_ < retention_.shed_through()) return;  // The receiver has failed, and the run is ending.
   std::uint64_t bytes = 0;
   while (sent_ < std::min(retention_.produced().number, consumed_ + window_) && bytes < kMessageBytes) {
     if (!in_flight_.empty() && in_flight_.back().through.bytes - in_flight_.front().before.bytes >= kBytesInFlight)
@@ -234,7 +244,8 @@ Parcel Outlet::wrap(const Packet& packet, Data& data) {
     schema_ = packet.rows.schema();
     schema_id_ = schema_id(schema_);
   }
-  if (schema_id_ == receivers_schema_) {
+  if (for_packed(schema_id_) == for_packed(receivers_schema_)) {
+    parcel.packed = receivers_schema_ != schema_id_;
     data.schema = schema_id_;
     parcel.bare = std::exchange(parcel.packet.rows, {}).columns();
   }

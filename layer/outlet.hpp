@@ -22,6 +22,7 @@ class Outlet {
     bool feedback = false;
     bool ended = false;
     bool on_demand = false;
+    bool sheds = false;  // It forgets a packet once the receiver has taken it.
   };
 
   Outlet(Clock& clock, Mail& mail, ReplicaStore& store, const Setup& setup, Retention retention);
@@ -29,6 +30,8 @@ class Outlet {
   void locate(const Record& receiver);
   void on_want(NodeId from, const Want& want);
   void release(Packet packet, Extent through);
+  // As if the packets up to there had been released, taken and shed. It must be drained.
+  void skip_to(Extent through, bool ended);
   // Asks the receiver to make the packets up to `number` durable.
   void ask(std::uint64_t number, Instant deadline);
 
@@ -62,6 +65,9 @@ class Outlet {
   bool is_unanswered_for(Duration span, Alarm* alarm) const;
   // Those that are released, and that the receiver has not taken.
   std::uint64_t waiting_rows() const;
+  bool sheds() const { return setup_.sheds && setup_.reliability.when_full == WhenFull::kBlock; }
+  // The receiver has taken all, and nothing is retained.
+  bool is_drained() const { return consumed_ == retention_.produced().number && retention_.bytes() == 0; }
   bool has_ended() const { return ended_; }
   bool is_feedback() const { return setup_.feedback; }
 

@@ -12,6 +12,7 @@ namespace {
 
 constexpr char kGuard = 'g';
 constexpr char kCopy = 'c';
+constexpr std::size_t kMostChunks = kMaxCopyBytes / kChunkBytes;
 
 Bytes key_in_section(char kind, const InstanceId& id) {
   return section_prefix(fmt::format("process-{:016x}", static_cast<std::uint64_t>(id.deployment))) +
@@ -111,13 +112,21 @@ void ReplicaStore::promise(const InstanceId& id, Term term) {
 }
 
 void ReplicaStore::seed(const InstanceId& id, Term term, Transaction copy, Task stored) {
+  copy.erase = {whole_copy()};
+  begin_term(id, term, std::move(copy), std::move(stored));
+}
+
+void ReplicaStore::keep_as_seed(const InstanceId& id, Term term, Task stored) {
+  begin_term(id, term, {}, std::move(stored));
+}
+
+void ReplicaStore::begin_term(const InstanceId& id, Term term, Transaction change, Task stored) {
   Slot& held = slot(id);
   if (held.inflow.term != term) held.inflow = {.term = term};
   held.guard = {id, term, term, held.inflow.received};
   held.outflow.reset();
-  copy.erase = {whole_copy()};
   lost_.erase(id);
-  write_copy(held.guard, std::move(copy), [] {});
+  write_copy(held.guard, std::move(change), [] {});
   write_promise(held.guard, std::move(stored));
 }
 
@@ -161,9 +170,9 @@ void ReplicaStore::on_append(NodeId from, Append append) {
     if (number > inflow.received && number - inflow.received <= kChunkWindow) inflow.early[number] = std::move(chunk);
   }
   while (auto next = inflow.early.extract(inflow.received + 1)) {
-    Reader::require(inflow.unfinished.size() < kMaxCopyBytes - kChunkBytes, "a copy is too large");
+    Reader::require(inflow.unfinished.size() < kMostChunks, "a copy is too large");
     ++inflow.received;
-    inflow.unfinished += next.mapped().bytes;
+    inflow.unfinished_bytes += inflow.unfinished.emplace_back(std::move(next.mapped().bytes)).size();
     if (next.mapped().last) store_transaction(from, held);
   }
   if (!inflow.unfinished.empty()) acknowledge(from, held, Traffic::kCheckpoint);
@@ -171,9 +180,12 @@ void ReplicaStore::on_append(NodeId from, Append append) {
 
 void ReplicaStore::store_transaction(NodeId host, Slot& slot) {
   Inflow& inflow = slot.inflow;
+  Bytes whole;
+  whole.reserve(static_cast<std::size_t>(std::exchange(inflow.unfinished_bytes, 0)));
+  for (const Bytes& chunk : std::exchange(inflow.unfinished, {})) whole += chunk;
   Transaction change;
   try {
-    decode_into(std::exchange(inflow.unfinished, {}), change);
+    decode_into(whole, change);
   } catch (const DecodeError&) {
     // What follows a hole must not be stored, so the host has to send this transaction again.
     inflow.received = slot.guard.copy == inflow.term ? slot.guard.chunks : 0;

@@ -28,6 +28,8 @@ class ReplicaStore {
   bool has_copy(const InstanceId& id, std::uint32_t incarnation) const;
   void promise(const InstanceId& id, Term term);
   void seed(const InstanceId& id, Term term, Transaction copy, Task stored);
+  // As `seed` with the copy that it has.
+  void keep_as_seed(const InstanceId& id, Term term, Task stored);
   void apply(const InstanceId& id, Transaction change, Task stored);
   // Only after the promises and changes before it are durable.
   void read(const InstanceId& id, const KeyRange& range, std::function<void(KeyValues)> done);
@@ -53,7 +55,8 @@ class ReplicaStore {
     Term term;
     std::uint64_t received = 0;
     std::uint64_t stored = 0;
-    Bytes unfinished;
+    std::vector<Bytes> unfinished;  // Joined only once, as a seed may be large.
+    std::uint64_t unfinished_bytes = 0;
     std::map<std::uint64_t, Chunk> early;
   };
 
@@ -74,6 +77,7 @@ class ReplicaStore {
   void store_transaction(NodeId host, Slot& slot);
   void acknowledge(NodeId host, const Slot& slot, Traffic traffic, std::optional<std::uint64_t> probed = std::nullopt);
   void send_part(NodeId claimant, Slot& slot, std::uint64_t offset);
+  void begin_term(const InstanceId& id, Term term, Transaction change, Task stored);
   void load(const Guard& promise);
   void write(Transaction change, Task stored);
   void write_copy(const Guard& guard, Transaction change, Task stored);

@@ -7,6 +7,25 @@ namespace {
 
 constexpr std::uint64_t kBytesInFlight = 8 * kMiB;
 
+// Is encoded as a Transaction is, and spares a large seed one copy.
+struct TransactionView {
+  const std::vector<KeyRange>& erase;
+  const KeyValues& put;
+
+  void serialize(auto& archive, unsigned /*version*/) { archive(erase, put); }
+};
+
+Bytes encoded(const std::vector<KeyRange>& erase, const KeyValues& put) {
+  constexpr std::size_t kSizesOfEntry = 16;
+  std::size_t room = 0;
+  for (const auto& [key, value] : put) room += key.size() + value.size() + kSizesOfEntry;
+  Bytes bytes;
+  bytes.reserve(room);
+  Writer writer(bytes);
+  writer(TransactionView{erase, put});
+  return bytes;
+}
+
 }  // namespace
 
 std::uint64_t bytes_in(const Transaction& transaction) {
@@ -35,18 +54,19 @@ void Replicator::hold() {
   trimmed_ = 0;
 }
 
-void Replicator::seed(Term term, const std::vector<NodeId>& backups, std::optional<KeyValues> copy) {
+void Replicator::seed(Term term, const std::vector<NodeId>& backups, const KeyValues* copy, bool is_from_own_disk) {
   term_ = term;
   holding_ = false;
   seed_ = applied_;
   for (const NodeId node : backups) backups_.emplace(node, Backup{.retry = Retry::within(failure_timeout_)});
   if (store_.promised(id_) > term) return;
-  if (copy) {
-    Transaction whole{.put = std::move(*copy)};
-    distribute(whole, seed_, Traffic::kCheckpoint);
-    store_.seed(id_, term, std::move(whole), on_own_disk(seed_));
-  } else {
+  if (copy != nullptr && !backups_.empty()) distribute(encoded({}, *copy), seed_, Traffic::kCheckpoint);
+  if (copy == nullptr) {
     on_own_disk_ = seed_;
+  } else if (is_from_own_disk && store_.has_copy(id_, term.incarnation)) {
+    store_.keep_as_seed(id_, term, on_own_disk(seed_));
+  } else {
+    store_.seed(id_, term, {.put = *copy}, on_own_disk(seed_));
   }
   for (auto& [change, traffic] : std::exchange(held_, {})) apply(std::move(change), traffic);
 }
@@ -73,7 +93,8 @@ void Replicator::apply(Transaction change, Traffic traffic) {
     progressed_();
     return;
   }
-  distribute(change, ++applied_, traffic);
+  ++applied_;
+  if (!backups_.empty()) distribute(encoded(change.erase, change.put), applied_, traffic);
   store_.apply(id_, std::move(change), on_own_disk(applied_));
 }
 
@@ -84,12 +105,12 @@ Task Replicator::on_own_disk(ChangeNumber number) {
   });
 }
 
-void Replicator::distribute(const Transaction& change, ChangeNumber number, Traffic traffic) {
-  if (backups_.empty()) return;
-  const Bytes bytes = encode(change);
+void Replicator::distribute(Bytes change, ChangeNumber number, Traffic traffic) {
+  const auto shared = std::make_shared<const Bytes>(std::move(change));
+  const std::string_view bytes = *shared;
   for (std::size_t offset = 0; offset < bytes.size(); offset += kChunkBytes) {
     const bool last = bytes.size() - offset <= kChunkBytes;
-    pieces_.push_back({{bytes.substr(offset, kChunkBytes), last}, traffic, last ? number : 0});
+    pieces_.push_back({shared, bytes.substr(offset, kChunkBytes), last, traffic, last ? number : 0});
   }
   alarm_.soon();
 }
@@ -113,14 +134,16 @@ void Replicator::send_pieces(NodeId node, Backup& backup) {
   const std::uint64_t limit = std::min(last_piece(), backup.received + kChunkWindow);
   std::uint64_t in_flight = 0;
   for (std::uint64_t number = backup.received; number < backup.sent && backup.sent < limit; ++number) {
-    in_flight += piece_after(number).chunk.bytes.size();
+    in_flight += piece_after(number).bytes.size();
   }
   while (backup.sent < limit && in_flight < kBytesInFlight) {
     Append append{.instance = id_, .term = term_, .after = backup.sent};
     const Traffic traffic = piece_after(backup.sent).traffic;
     std::uint64_t bytes = 0;
     while (backup.sent < limit && bytes < kChunkBytes && piece_after(backup.sent).traffic == traffic) {
-      bytes += append.chunks.emplace_back(piece_after(backup.sent++).chunk).bytes.size();
+      const Piece& piece = piece_after(backup.sent++);
+      append.chunks.push_back({Bytes(piece.bytes), piece.last});
+      bytes += piece.bytes.size();
     }
     in_flight += bytes;
     mail_.send(node, std::move(append), traffic);

@@ -3,7 +3,8 @@
 #include <cstdint>
 #include <deque>
 #include <map>
-#include <optional>
+#include <memory>
+#include <string_view>
 #include <vector>
 
 #include "layer/replica_store.hpp"
@@ -23,7 +24,7 @@ class Replicator {
   // Ends the term. Transactions wait for the next, so the own disk then holds a still copy to seed from.
   void hold();
   // Begins a term. Without a copy, it goes on with the one on the own disk, and has no backups.
-  void seed(Term term, const std::vector<NodeId>& backups, std::optional<KeyValues> copy);
+  void seed(Term term, const std::vector<NodeId>& backups, const KeyValues* copy, bool is_from_own_disk);
   bool seeded() const { return !holding_ && stored_everywhere() >= seed_; }
   void publish();
 
@@ -38,7 +39,9 @@ class Replicator {
 
  private:
   struct Piece {
-    Chunk chunk;
+    std::shared_ptr<const Bytes> change;
+    std::string_view bytes;  // Of that.
+    bool last = false;
     Traffic traffic = Traffic::kJournal;
     ChangeNumber stored_with_it = 0;
   };
@@ -55,7 +58,7 @@ class Replicator {
     Task committed;
   };
 
-  void distribute(const Transaction& change, ChangeNumber number, Traffic traffic);
+  void distribute(Bytes change, ChangeNumber number, Traffic traffic);
   void apply(Transaction change, Traffic traffic);
   Task on_own_disk(ChangeNumber number);
   void send();

@@ -32,6 +32,19 @@ void Retention::drop_beyond(std::uint64_t limit) {
   }
 }
 
+void Retention::shed(std::uint64_t number) {
+  for (; stored_.empty() && !memory_.empty() && memory_.front().packet.number <= number; memory_.pop_front()) {
+    shed_through_ = memory_.front().packet.number;
+    shed_bytes_ += memory_.front().packet.weight();
+  }
+}
+
+void Retention::skip_to(Extent through) {
+  invariant(bytes() == 0, "no packet is retained before those that are skipped");
+  produced_ = through;
+  shed_through_ = through.number;
+}
+
 void Retention::prune() {
   for (; !stored_.empty() && stored_.front().through.number <= floor_.number(); stored_.pop_front()) {
     has_stale_segments_ = true;

@@ -19,7 +19,15 @@ class Retention {
   void make_durable(std::uint64_t number);
   // Drops the oldest until it is within the limit, but never the newest, which may be the end mark.
   void drop_beyond(std::uint64_t limit);
+  // Forgets the packets up to `number` although they are not durable, unless older ones are stored.
+  void shed(std::uint64_t number);
+  // Sheds packets that it never had. It must be empty.
+  void skip_to(Extent through);
 
+  std::uint64_t shed_through() const { return shed_through_; }
+  std::uint64_t shed_bytes() const { return shed_bytes_; }
+  // A checkpoint with the packets up to `through` would lack none that it needs.
+  bool can_store(std::uint64_t through) const { return floor_.number() >= std::min(shed_through_, through); }
   const Extent& produced() const { return produced_; }
   const Floor& floor() const { return floor_; }
   // Where the oldest retained packet, or the segment that holds it, begins.
@@ -50,6 +58,8 @@ class Retention {
   std::deque<Segment> stored_;  // The oldest packets.
   std::deque<Kept> memory_;     // The newest, up to `produced_`.
   std::deque<Kept> read_back_;
+  std::uint64_t shed_through_ = 0;
+  std::uint64_t shed_bytes_ = 0;
   bool has_stale_segments_ = false;
 };
 

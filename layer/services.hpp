@@ -12,6 +12,8 @@
 
 namespace bennu {
 
+class Instance;
+
 constexpr std::string_view kZoneAttribute = "zone";
 
 struct LayerOptions {
@@ -39,8 +41,9 @@ struct Services {
   Taps& taps;
   PostOffice& post_office;
   Observer& observer;
-  std::function<void(const Record&)> learn;  // Takes a record that the core has answered with.
-  Task state_changed;                        // Of an instance.
+  std::function<void(const Record&)> learn;                   // Takes a record that the core has answered with.
+  std::function<Instance*(const InstanceId&)> find_instance;  // Null unless it runs here.
+  Task state_changed;                                         // Of an instance.
 };
 
 }  // namespace bennu

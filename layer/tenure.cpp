@@ -164,6 +164,7 @@ void Tenure::read(const Record& record) {
     enter(Phase::kChoosing);
   } else if (started_ || (listed && services_.store.has_copy(id, term_.incarnation))) {
     services_.store.promise(id, term_);
+    has_own_copy_ = true;
     services_.store.read(id, pinned ? copy_without_packets() : whole_copy(),
                          lifetime_.guard([this](KeyValues copy) { have_copy(std::move(copy)); }));
   } else if (has_lost_copy(services_, id, term_) && (pinned || record.replicas == std::vector{services_.self})) {
@@ -213,18 +214,18 @@ void Tenure::on_part(NodeId from, const CopyPart& part) {
 
 void Tenure::have_copy(KeyValues copy) {
   fetch_.reset();
-  copy_ = std::move(copy);
+  copy_ = std::make_shared<const KeyValues>(std::move(copy));
+  // Large state takes as long to load as to send. Other roles may touch the world as they load.
+  if (!started_ && wiring_.op().role == Role::kTransform) restore();
   enter(Phase::kChoosing);
 }
 
 void Tenure::seed() {
   chooser_.adopt(std::exchange(chosen_, std::nullopt).value_or(std::vector<NodeId>()));
   std::vector<NodeId> replicas = chooser_.backups();
-  if (wiring_.op().pinned() && !blank_) {
-    replicator_.seed(term_, replicas, std::nullopt);
-  } else {
-    replicator_.seed(term_, replicas, started_ ? std::exchange(copy_, std::nullopt) : copy_);
-  }
+  const bool needs_no_seed = wiring_.op().pinned() && !blank_;
+  replicator_.seed(term_, replicas, needs_no_seed ? nullptr : copy_.get(), has_own_copy_);
+  if (started_) copy_.reset();
   replicas.push_back(services_.self);
   services_.observer.on_seeding(wiring_.id(), term_, replicas);
   enter(Phase::kSeeding);
@@ -241,30 +242,42 @@ void Tenure::publish(const Record& record) {
   }
   enter(Phase::kServing);
   replicator_.publish();
-  if (!std::exchange(started_, true)) start();
+  if (std::exchange(started_, true)) return;
+  first_term_ = term_;
+  if (wiring_.op().role != Role::kTransform) restore();
+  copy_.reset();
+  if (const Task start = std::exchange(start_, nullptr)) start();
 }
 
-void Tenure::start() {
+void Tenure::once_published(Task task) {
+  if (started_) return task();
+  start_ = std::move(task);
+}
+
+void Tenure::restore() {
   offload(
       services_.world.workers, lifetime_,
-      [executor = executor_, deployment = deployment_, latest = wiring_,
-       stored = std::exchange(copy_, std::nullopt).value_or(KeyValues())] {
-        Copy copy = read_copy(stored);
+      [executor = executor_, deployment = deployment_, latest = wiring_, stored = copy_] {
+        Copy copy = read_copy(*stored);
         Wiring wiring = wiring_of(copy, *deployment, latest);
         executor->restore(wiring, copy.head.progress, std::exchange(copy.state, {}), copy.acted_steps);
         return std::pair(std::move(wiring), std::move(copy));
       },
-      [this, term = term_](std::pair<Wiring, Copy> restored) {
-        auto& [wiring, copy] = restored;
-        if (!blank_) replicator_.append(restores_change(++copy.restores), Traffic::kJournal);
-        services_.world.console.log(Severity::kInfo,
-                                    fmt::format("{} {}", blank_ ? "started" : "restored", wiring_.name()));
-        services_.observer.on_started(wiring_.id(), services_.self);
-        instance_ = std::make_unique<Instance>(services_, std::move(wiring), term, replicator_, executor_,
-                                               std::move(copy), alarm_);
-        alarm_.soon();
+      [this](std::pair<Wiring, Copy> restored) {
+        once_published([this, restored = std::move(restored)]() mutable {
+          start(std::move(restored.first), std::move(restored.second));
+        });
       },
-      [this](Failure failure) { fail(std::move(failure)); });
+      [this](Failure failure) { once_published([this, failure = std::move(failure)] { fail(failure); }); });
+}
+
+void Tenure::start(Wiring wiring, Copy copy) {
+  if (!blank_) replicator_.append(restores_change(++copy.restores), Traffic::kJournal);
+  services_.world.console.log(Severity::kInfo, fmt::format("{} {}", blank_ ? "started" : "restored", wiring_.name()));
+  services_.observer.on_started(wiring_.id(), services_.self);
+  instance_ = std::make_unique<Instance>(services_, std::move(wiring), first_term_, replicator_, executor_,
+                                         std::move(copy), alarm_);
+  alarm_.soon();
 }
 
 void Tenure::tend_backups(const Record& record) {

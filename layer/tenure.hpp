@@ -45,7 +45,9 @@ class Tenure {
   void have_copy(KeyValues copy);
   void seed();
   void publish(const Record& record);
-  void start();
+  void once_published(Task task);
+  void restore();
+  void start(Wiring wiring, Copy copy);
   void tend_backups(const Record& record);
   bool move_away(const Record& record);
   void swap(const Record& record, Record wanted);
@@ -70,8 +72,11 @@ class Tenure {
   std::optional<std::pair<Record, Record>> swapping_;
   CoreLink::Call swap_;
   std::optional<CopyFetch> fetch_;
-  std::optional<KeyValues> copy_;  // Until the instance starts; and then its own disk's, until that is seeded.
+  std::shared_ptr<const KeyValues> copy_;  // Until the instance starts; and then its own disk's, until that is seeded.
   std::optional<std::vector<NodeId>> chosen_;
+  bool has_own_copy_ = false;  // It was read from this node's disk.
+  Task start_;                 // Of an instance that was restored before it was published.
+  Term first_term_;            // That was published.
   bool blank_ = false;
   bool awaits_offer_ = false;
   bool started_ = false;

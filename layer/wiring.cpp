@@ -11,6 +11,7 @@ Wiring::Wiring(std::shared_ptr<const Plan> plan, InstanceId id, bool protect)
   }
   has_input_on_demand_ = std::ranges::any_of(edges_in_, [this](EdgeIndex index) { return is_on_demand(index); });
   must_settle_ = plan_->has_edges_on_demand();
+  is_all_stored_ = std::ranges::all_of(plan_->operators, &PlannedOperator::stored);
   fast_path_ = allows_fast_path();
   minds_silence_ = std::ranges::any_of(
       plan_->operators, [](const PlannedOperator& op) { return op.expectations.every && op.life != Life::kGone; });

@@ -44,6 +44,8 @@ class Wiring {
   bool has_input_on_demand() const { return has_input_on_demand_; }
   // Its process has such edges, and ends only once the core has found it calm.
   bool must_settle() const { return must_settle_; }
+  // No operator of its process has `store: false`.
+  bool is_all_stored() const { return is_all_stored_; }
   // The channels that open when the group at the edge's far end grows from one size to another.
   std::vector<ChannelKey> channels_gained(EdgeIndex index, std::uint32_t before, std::uint32_t after) const;
 
@@ -75,6 +77,7 @@ class Wiring {
   bool fast_path_ = false;
   bool minds_silence_ = false;
   bool has_input_on_demand_ = false;
+  bool is_all_stored_ = false;
   bool must_settle_ = false;
 };
 

@@ -23,8 +23,9 @@ void append_checksum(Bytes& frame);
 
 // The version, the family, the message in the portable archive, and a checksum of them all.
 template <class Message>
-Bytes make_frame(Family family, const Message& message) {
+Bytes make_frame(Family family, const Message& message, std::size_t expected_bytes = 0) {
   Bytes frame{static_cast<char>(kProtocolVersion), static_cast<char>(family)};
+  frame.reserve(expected_bytes);
   Writer writer(frame);
   writer & message;
   append_checksum(frame);

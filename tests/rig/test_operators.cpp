@@ -119,10 +119,9 @@ const Registry& test_registry() {
   return registry;
 }
 
-Plan plan_of(const std::string& yaml) {
+Plan plan_of(const std::string& yaml, const Registry& registry) {
   const TempFolder folder;
-  LoadedProcess loaded =
-      load_process(folder.write("p.yaml", "bennu: 1\nname: p\n" + yaml), {}, test_registry(), Paths::kHere);
+  LoadedProcess loaded = load_process(folder.write("p.yaml", "bennu: 1\nname: p\n" + yaml), {}, registry, Paths::kHere);
   if (!loaded.errors.empty()) throw UsageError(loaded.errors.front());
   return std::move(loaded.plan);
 }

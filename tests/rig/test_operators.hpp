@@ -13,6 +13,6 @@ namespace bennu::test {
 const Registry& test_registry();
 
 // From the text of a process file, without its first two lines. Its name is `p`.
-Plan plan_of(const std::string& yaml);
+Plan plan_of(const std::string& yaml, const Registry& registry = test_registry());
 
 }  // namespace bennu::test

@@ -19,8 +19,29 @@ namespace {
 constexpr int kApplicationId = 0x426e6e75;  // "Bnnu"
 constexpr int kFormatVersion = 1;
 constexpr const char* kWitness = "-commits";
-// By itself SQLite starts a log again only at 16 MiB, which even the smallest commits would fill.
-constexpr std::int64_t kCommitsInLog = 64;
+
+// When the write-ahead log is folded into the database. By itself SQLite would do so only at 16 MiB, which even the
+// smallest commits would fill, and then inside the very commit that seeds a backup, for which a takeover waits.
+class FoldSchedule {
+ public:
+  bool is_due_after(std::uint64_t bytes) {
+    const bool was_long = bytes_ >= kLongLog;
+    bytes_ += bytes;
+    if (!was_long && bytes >= kLongLog) commits_left_ = kCommitsAfterSeed;
+    if (--commits_left_ > 0 && !(was_long && bytes >= kLargeCommit)) return false;
+    *this = {};
+    return true;
+  }
+
+ private:
+  static constexpr int kCommitsInLog = 64;
+  static constexpr int kCommitsAfterSeed = 1024;
+  static constexpr std::uint64_t kLongLog = 16 * kMiB;
+  static constexpr std::uint64_t kLargeCommit = 256 * kKiB;
+
+  int commits_left_ = kCommitsInLog;
+  std::uint64_t bytes_ = 0;
+};
 
 [[noreturn]] void throw_damage(const std::string& path, const std::string& how) {
   throw DamagedState({.file = path, .cause = "the state is damaged: " + how});
@@ -138,6 +159,7 @@ SQLite::Database open_database(const std::string& path) {
   }
   // Debian's SQLite would overwrite every erased value with zeros, which doubles what a checkpoint writes.
   database.exec("PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 67108864");
+  database.exec("PRAGMA wal_autocheckpoint = 0");
   return database;
 }
 
@@ -153,7 +175,10 @@ struct StateFile::Open {
   SQLite::Statement erase{database, "DELETE FROM entries WHERE key >= ? AND key < ?"};
   SQLite::Statement put{database, "INSERT OR REPLACE INTO entries VALUES (?, ?, ?)"};
   SQLite::Statement select{database, "SELECT key, checksum, value FROM entries WHERE key >= ? AND key < ? ORDER BY 1"};
-  bool changed = false;  // In this commit.
+  FoldSchedule folds;
+  // In this commit.
+  bool changed = false;
+  std::uint64_t bytes_put = 0;
 };
 
 bool StateFile::exists(const std::string& path) {
@@ -236,6 +261,7 @@ void StateFile::commit(const std::function<void()>& work) {
   std::unique_ptr<SQLite::Transaction> transaction;
   explained(path_, [&] {
     open_->changed = false;
+    open_->bytes_put = 0;
     transaction = std::make_unique<SQLite::Transaction>(open_->database);
     work();
     if (!open_->changed) return;
@@ -245,7 +271,7 @@ void StateFile::commit(const std::function<void()>& work) {
     open_->witness.note(++open_->commits);
     trust(open_->database, true);
     // If this fails, the log only goes on growing until the next time.
-    if (open_->commits % kCommitsInLog == 0) sqlite3_wal_checkpoint(open_->database.getHandle(), nullptr);
+    if (open_->folds.is_due_after(open_->bytes_put)) sqlite3_wal_checkpoint(open_->database.getHandle(), nullptr);
   });
 }
 
@@ -261,6 +287,7 @@ void StateFile::apply(const Transaction& transaction) {
     open_->put.bind(2, checksum(key, value));
     bind_blob(open_->put, 3, value);
     open_->put.exec();
+    open_->bytes_put += key.size() + value.size();
   }
 }
 
