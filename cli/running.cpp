@@ -1,6 +1,12 @@
 #include "cli/running.hpp"
 
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <bit>
 #include <cstdlib>
+#include <span>
 #include <utility>
 
 #include "wire/keys/keys.hpp"
@@ -8,6 +14,26 @@
 #include "wire/real/core_addresses.hpp"
 
 namespace bennu::cli {
+namespace {
+
+// Most of what a start touches, such as the parser of arguments and the libraries' symbol tables, is never needed
+// again. A page that is needed comes back from its file.
+void unmap_start_up_code() {
+  const auto unmap_read_only = [](dl_phdr_info* object, std::size_t /*size*/, void* /*data*/) {
+    const auto page = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
+    for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+      const std::uintptr_t start = object->dlpi_addr + segment.p_vaddr;
+      const std::uintptr_t first = (start + page - 1) / page * page;
+      const std::uintptr_t end = (start + segment.p_memsz) / page * page;
+      if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0 || first >= end) continue;
+      madvise(std::bit_cast<void*>(first), end - first, MADV_DONTNEED);
+    }
+    return 0;
+  };
+  dl_iterate_phdr(unmap_read_only, nullptr);
+}
+
+}  // namespace
 
 Names core_addresses(const Arguments& arguments) { return arguments.parsed(kCore.name, parse_core_addresses); }
 
@@ -26,6 +52,7 @@ Exit serve(RealWorld& real, const std::string& who) {
   on_first_interrupt(real, [&real] { real.stop(); });
   real.world().console.log(Severity::kInfo,
                            who + " listens on " + std::string(without_key(real.world().network.address())));
+  real.world().clock.post(unmap_start_up_code);
   real.run();
   return Exit::kDone;
 }
