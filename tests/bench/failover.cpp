@@ -3,13 +3,11 @@
 #include <map>
 #include <set>
 
-#include "tests/site/site.hpp"
+#include "measuring.hpp"
 #include "workloads.hpp"
 
 namespace bennu::bench {
 namespace {
-
-using Steady = std::chrono::steady_clock;
 
 constexpr std::uint64_t kKeys = 10;
 constexpr std::uint64_t kRowsBeforeFault = 2000;
@@ -34,13 +32,16 @@ struct Sink {
 
 class Run {
  public:
-  explicit Run(FaultKind fault) {
+  Run(FaultKind fault, bool large) {
     site_.join({"source", "middle", "spare", "sink"});
-    site_.must({"deploy", process_file("failover")});
-    watch_until(kRowsBeforeFault);
+    site_.must({"deploy", process_file(large ? "failover_large" : "failover")});
+    if (large) site_.await("the state is full", [&] { return site_.status().instances["quiet"].state == "finished"; });
+    take(Steady::now());
+    const std::size_t rows_before_fault = untouched.lines.size() + kRowsBeforeFault;
+    watch_until(rows_before_fault);
     for (Sink* sink : {&summed, &untouched}) sink->longest_gap = {};
     site_.cluster().apply(fault, {"middle"});
-    watch_until(kRowsBeforeFault + kRowsAfterFault);
+    watch_until(rows_before_fault + kRowsAfterFault);
 
     site_.must({"stop", "failover"});
     test::Seen seen = site_.status();
@@ -86,32 +87,34 @@ class Run {
   test::Site site_{{{"source"}, {"middle", {"worker"}}, {"spare", {"worker"}}, {"sink"}}};
 };
 
-void measure(const char* signal, FaultKind fault, std::int64_t runs) {
+void measure(const char* signal, FaultKind fault, bool large, std::int64_t runs) {
   std::vector<double> gaps;
   std::vector<double> untouched_gaps;
   std::uint64_t duplicates = 0;
   std::uint64_t untouched_duplicates = 0;
   std::uint64_t restores = 0;
   for (std::int64_t i = 0; i < runs; ++i) {
-    const Run run(fault);
+    const Run run(fault, large);
     gaps.push_back(run.summed.longest_gap.count());
     untouched_gaps.push_back(run.untouched.longest_gap.count());
     duplicates += run.summed.duplicates;
     untouched_duplicates += run.untouched.duplicates;
     restores += run.untouched_restores;
   }
-  fmt::print("  {}, behind the failed node: longest gap {:.0f} ms, the median of {:.0f}; {} duplicates\n", signal,
-             median(gaps), fmt::join(gaps, ", "), duplicates);
-  fmt::print("  {}, untouched branch:       longest gap {:.0f} ms, the median of {:.0f}; {} duplicates, {} restores\n",
-             signal, median(untouched_gaps), fmt::join(untouched_gaps, ", "), untouched_duplicates, restores);
+  fmt::print("  {}{}\n", signal, large ? ", with 100 MiB of state" : "");
+  fmt::print("    behind the failed node: longest gap {}; {} duplicates\n", summary(gaps, "ms"), duplicates);
+  fmt::print("    untouched branch: longest gap {}; {} duplicates, {} restores\n", summary(untouched_gaps, "ms"),
+             untouched_duplicates, restores);
 }
 
 }  // namespace
 
 void failover(const Options& options) {
   fmt::print("failover: 1000 rows/s through a keyed running sum, with a failure_timeout of 2 s\n");
-  measure("SIGKILL", FaultKind::kKill, options.runs);
-  measure("SIGSTOP", FaultKind::kFreeze, options.runs);
+  for (const bool large : {false, true}) {
+    measure("SIGKILL", FaultKind::kKill, large, options.runs);
+    measure("SIGSTOP", FaultKind::kFreeze, large, options.runs);
+  }
 }
 
 }  // namespace bennu::bench

@@ -1,7 +1,11 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdio>
 #include <exception>
+#include <map>
+#include <set>
 #include <span>
 #include <string_view>
 
@@ -13,32 +17,55 @@ namespace bennu::bench {
 namespace {
 
 constexpr const char* kUsage =
-    "Usage: ./dev bench [telemetry|failover] [--runs N] [--rows N] [--flink ROWS_PER_SECOND]";
+    "Usage: ./dev bench [telemetry|two-nodes|text-keys|files|failover|latency|footprint|scaling]... [--runs N] "
+    "[--rows N] [--flink[-two-nodes|-text-keys] ROWS_PER_SECOND] [--flink-p50|--flink-p99 MILLISECONDS]";
 constexpr std::int64_t kMaxRows = 3'000'000'000;  // Beyond it, the workload's own multiplication overflows.
+
+struct Workload {
+  std::string_view name;
+  void (*run)(const Options&);
+};
+
+constexpr auto kWorkloads = std::to_array<Workload>({{"telemetry", telemetry},
+                                                     {"two-nodes", two_nodes},
+                                                     {"text-keys", text_keys},
+                                                     {"files", files},
+                                                     {"failover", failover},
+                                                     {"latency", latency},
+                                                     {"footprint", footprint},
+                                                     {"scaling", scaling}});
 
 void run(std::span<char*> words) {
   Options options;
-  std::string_view only;
+  Peer& flink = options.flink;
+  const std::map<std::string_view, std::optional<double>*> figures = {{"--flink", &flink.one_node},
+                                                                      {"--flink-two-nodes", &flink.two_nodes},
+                                                                      {"--flink-text-keys", &flink.text_keys},
+                                                                      {"--flink-p50", &flink.median_latency},
+                                                                      {"--flink-p99", &flink.tail_latency}};
+  std::set<std::string_view> chosen;
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string_view word = words[i];
     const bool has_value = i + 1 < words.size();
-    if (word == "telemetry" || word == "failover") {
-      only = word;
+    if (std::ranges::count(kWorkloads, word, &Workload::name) > 0) {
+      chosen.insert(word);
     } else if (word == "--runs" && has_value) {
       options.runs = parse_integer(words[++i]);
     } else if (word == "--rows" && has_value) {
       options.rows = parse_integer(words[++i]);
-    } else if (word == "--flink" && has_value) {
-      options.flink_rate = parse_number(words[++i]);
+    } else if (figures.contains(word) && has_value) {
+      *figures.at(word) = parse_number(words[++i]);
     } else {
       throw UsageError(fmt::format("cannot use \"{}\"", word), kUsage);
     }
   }
-  if (options.runs < 1 || options.rows < 1 || options.rows > kMaxRows || options.flink_rate.value_or(1) <= 0) {
+  if (options.runs < 1 || options.rows < 1 || options.rows > kMaxRows ||
+      std::ranges::any_of(figures, [](const auto& figure) { return figure.second->value_or(1) <= 0; })) {
     throw UsageError(fmt::format("the numbers must be positive, and the rows at most {}", kMaxRows), kUsage);
   }
-  if (only != "failover") telemetry(options);
-  if (only != "telemetry") failover(options);
+  for (const Workload& workload : kWorkloads) {
+    if (chosen.empty() || chosen.contains(workload.name)) workload.run(options);
+  }
 }
 
 }  // namespace

@@ -1,103 +1,115 @@
 #include <fmt/format.h>
 
-#include <cmath>
-#include <fstream>
-#include <sstream>
-
-#include "tests/site/site.hpp"
+#include "base/text.hpp"
+#include "readings.hpp"
 #include "workloads.hpp"
 
 namespace bennu::bench {
 namespace {
 
-constexpr std::int64_t kSensors = 1000;
-constexpr std::int64_t kRowsPerWindow = 100'000;
-constexpr Duration kWindow = 10s;
+// The same work as one loop on one core, with every constant known to the compiler, and no text to write.
+double rate_of_fused_loop(const Readings& readings, std::int64_t rows) {
+  constexpr std::size_t kSensors = 1000;
+  constexpr std::int64_t kRowsPerWindow = 100'000;
+  std::vector<Readings::Cell> cells(readings.answer().size());
+  const auto start = Steady::now();
+  Readings::Cell* window = cells.data();
+  for (std::int64_t first = 0; first < rows; first += kRowsPerWindow, window += kSensors) {
+    const std::int64_t end = std::min(first + kRowsPerWindow, rows);
+    for (std::int64_t i = first; i < end; ++i) {
+      const double value = value_of_row(i);
+      if (value > 10) window[static_cast<std::size_t>(i) % kSensors].add(value * 1.8 + 32);
+    }
+  }
+  const double seconds = seconds_since(start);
+  if (cells != readings.answer()) throw Error("the fused loop is wrong");
+  return readings.rate_in(seconds);
+}
 
-struct Cell {
-  std::int64_t count = 0;
-  double sum = 0;
-  double peak = 0;
+// What becomes of the windows, and the speeds with that.
+struct Ending {
+  const char* label;
+  Cost (Readings::*run)(bool protect) const;
+  std::vector<double> with_state;
+  std::vector<double> without;
+  std::vector<double> peaks;
+
+  void measure(const Readings& readings) {
+    const Cost cost = (readings.*run)(true);
+    with_state.push_back(readings.rate_in(cost.seconds));
+    peaks.push_back(cost.peak_memory);
+    without.push_back(readings.rate_in((readings.*run)(false).seconds));
+  }
+
+  void print(double fused, std::optional<double> flink) const {
+    fmt::print("  {}\n", label);
+    print_rates("  with --state", with_state, flink);
+    print_rates("  without", without, std::nullopt);
+    fmt::print("    with --state it has {:.0f} % of the loop's speed; protection costs {:.0f} %\n",
+               100 * median(with_state) / fused, 100 * (1 - median(with_state) / median(without)));
+    fmt::print("    peak memory: {}\n", summary(peaks, "MiB"));
+  }
 };
 
-// By window and sensor, worked out without any of Bennu's operators.
-std::vector<Cell> right_answer(std::int64_t rows) {
-  std::vector<Cell> cells(static_cast<std::size_t>((rows / kRowsPerWindow + 1) * kSensors));
-  for (std::int64_t i = 0; i < rows; ++i) {
-    const double value = static_cast<double>(i * 2654435761 % (1LL << 32)) / 0x1p32 * 100;
-    if (value <= 10) continue;
-    const double f = value * 1.8 + 32;
-    Cell& cell = cells[static_cast<std::size_t>(i / kRowsPerWindow * kSensors + i % kSensors)];
-    cell = {cell.count + 1, cell.sum + f, std::max(cell.peak, f)};
+double rate_on_two_nodes(const Readings& readings, const std::string& process, bool with_keys) {
+  test::Site site({{"first"}, {"second"}});
+  if (with_keys) {
+    site.use_keys("admin.key");
+    site.must({"keys", "create", "--state", "core.state"});
+    site.cluster().start({"core"});
+    for (const std::string node : {"first", "second"}) {
+      const std::string token = site.must({"keys", "invite", node, "--role", "device"});
+      site.must({"keys", "enrol", std::string(trim(token)), "--state", node + ".state"});
+    }
   }
-  return cells;
-}
-
-// Crosses the line's cell off, so that a second line for it is wrong too.
-bool cross_off(std::string line, std::vector<Cell>& cells) {
-  std::ranges::replace(line, ',', ' ');
-  std::string start;
-  std::int64_t sensor = 0;
-  Cell got;
-  double mean = 0;
-  if (!(std::istringstream(line) >> start >> sensor >> got.count >> mean >> got.peak)) return false;
-  const std::optional<Timestamp> time = parse_timestamp(start);
-  if (!time || time->time_since_epoch() % kWindow != 0us || sensor < 0 || sensor >= kSensors) return false;
-  const auto index = static_cast<std::size_t>(time->time_since_epoch() / kWindow * kSensors + sensor);
-  if (index >= cells.size()) return false;
-  const Cell right = std::exchange(cells[index], {});
-  return got.count == right.count && got.peak == right.peak &&
-         std::abs(mean - right.sum / static_cast<double>(right.count)) < 1e-9;
-}
-
-void check(const std::string& path, std::vector<Cell> cells) {
-  std::ifstream file(path);
-  std::string line;
-  std::getline(file, line);
-  while (std::getline(file, line)) {
-    if (!cross_off(line, cells)) throw Error("telemetry put out a wrong or repeated row: " + line);
+  site.join({"first", "second"});
+  const double seconds = seconds_to_finish(site, "telemetry", readings.call("deploy", site.folder(), process));
+  test::Seen seen = site.status();
+  if (seen.instances["fahrenheit"].node != "first" || seen.instances["windows"].node != "second") {
+    throw Error("the operators did not stay on their nodes");
   }
-  const auto missing = std::ranges::count_if(cells, [](const Cell& cell) { return cell.count > 0; });
-  if (missing > 0) throw Error(fmt::format("telemetry left out {} windows", missing));
-}
-
-void print_totals(const std::vector<Cell>& cells) {
-  std::int64_t windows = 0;
-  Cell total;
-  for (const Cell& cell : cells) {
-    if (cell.count == 0) continue;
-    ++windows;
-    total = {total.count + cell.count, total.sum + cell.sum / static_cast<double>(cell.count), total.peak + cell.peak};
-  }
-  fmt::print("  every row is right: {} windows; counts sum to {}, averages to {:.2f}, maxima to {:.2f}\n", windows,
-             total.count, total.sum, total.peak);
-}
-
-// Millions of rows a second, from the program's start to its end.
-double measure(std::int64_t rows, const std::vector<Cell>& answer) {
-  const ScratchFolder folder;
-  const auto start = std::chrono::steady_clock::now();
-  test::Invocation run(folder, {"run", process_file("telemetry"), "--state", "state", "--set", "out=windows.csv",
-                                "--set", fmt::format("rows={}", rows)});
-  if (run.child().wait() != 0) throw Error("telemetry failed: " + run.err());
-  const std::chrono::duration<double, std::micro> took = std::chrono::steady_clock::now() - start;
-  check(folder.path("windows.csv"), answer);
-  return static_cast<double>(rows) / took.count();
+  readings.check(site.folder());
+  return readings.rate_in(seconds);
 }
 
 }  // namespace
 
 void telemetry(const Options& options) {
-  fmt::print("telemetry: {} rows under `bennu run --state`\n", options.rows);
-  const std::vector<Cell> answer = right_answer(options.rows);
-  std::vector<double> rates(static_cast<std::size_t>(options.runs));
-  for (double& rate : rates) rate = measure(options.rows, answer);
-  print_totals(answer);
-  fmt::print("  {:.1f} M rows/s, the median of {:.1f}\n", median(rates), fmt::join(rates, ", "));
-  if (options.flink_rate) {
-    fmt::print("  {:.1f} times Flink's {:.1f} M rows/s\n", median(rates) * 1e6 / *options.flink_rate,
-               *options.flink_rate / 1e6);
+  fmt::print("telemetry: {} rows under `bennu run`\n", options.rows);
+  const Readings readings({.rows = options.rows});
+  Ending totals{"the windows are summed up, as in Flink's job", &Readings::run_to_totals};
+  Ending file{"each window is a line of a CSV file", &Readings::run};
+  std::vector<double> fused;
+  // In turns, so that a change in the machine's speed meets them all.
+  for (std::int64_t run = 0; run < options.runs; ++run) {
+    for (Ending* ending : {&totals, &file}) ending->measure(readings);
+    fused.push_back(rate_of_fused_loop(readings, options.rows));
   }
+  fmt::print("  {}\n", readings.totals());
+  print_rates("a hand-fused loop", fused, std::nullopt);
+  for (const Ending* ending : {&totals, &file}) ending->print(median(fused), options.flink.one_node);
+}
+
+void two_nodes(const Options& options) {
+  fmt::print("two-nodes: {} rows of telemetry, with the window on a second layer; each backs the other up\n",
+             options.rows);
+  const Readings readings({.rows = options.rows});
+  const auto measure = [&](const char* label, const char* process, bool with_keys) {
+    print_rates(label, repeat(options.runs, [&] { return rate_on_two_nodes(readings, process, with_keys); }),
+                options.flink.two_nodes);
+  };
+  measure("every filtered row crosses TCP", "telemetry", false);
+  measure("the same with keys", "telemetry", true);
+  measure("partial sums cross", "partial", false);
+}
+
+void text_keys(const Options& options) {
+  const std::int64_t rows = std::max<std::int64_t>(options.rows / 4, 1);
+  fmt::print("text-keys: {} rows of telemetry from a million named sensors, under `bennu run --state`\n", rows);
+  const Readings readings({.rows = rows, .sensors = 1'000'000, .step = 1us, .text_keys = true});
+  const std::vector<double> rates = repeat(options.runs, [&] { return readings.rate_in(readings.run(true).seconds); });
+  fmt::print("  {}\n", readings.totals());
+  print_rates("with --state", rates, options.flink.text_keys);
 }
 
 }  // namespace bennu::bench
