@@ -57,6 +57,7 @@ void Acceptor::greet(const ZmqSocket::Message& message) {
     forget_soon(message.route);
     return;
   }
+  if (open->second.empty() && yet_to_greet_ > 0) --yet_to_greet_;
   open->second.push_back(message.route);
   admit(caller, message);
 }
@@ -87,6 +88,7 @@ void Acceptor::admit(Caller& caller, const ZmqSocket::Message& greeting) {
 
 void Acceptor::on_event(const ZmqSocket::Event& event) {
   if (event.kind == ZMQ_EVENT_ACCEPTED) routes_.try_emplace(event.descriptor);
+  if (event.kind == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) ++yet_to_greet_;
   if (event.kind == ZMQ_EVENT_DISCONNECTED) on_disconnected(event.descriptor);
   hung_up_early_ = event.kind == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL;
 }
@@ -94,15 +96,23 @@ void Acceptor::on_event(const ZmqSocket::Event& event) {
 void Acceptor::on_disconnected(int descriptor) {
   const auto ended = routes_.extract(descriptor);
   if (!ended) return;
-  // A knock hangs up before ZeroMQ's handshake. Where ZeroMQ itself hangs up, it gives no reason.
-  if (ended.mapped().empty() && !hung_up_early_) {
-    listener_.on_garbage(doorkeeper_ != nullptr ? "a peer is not Bennu, or has no key of this site"
-                                                : "a peer is not Bennu, or has keys where this node has none");
-  }
+  if (ended.mapped().empty()) on_left_without_greeting();
   for (const std::string& route : ended.mapped()) {
     if (const std::optional<Link>& link = callers_.at(route).link) listener_.on_close(*link);
     forget_soon(route);
   }
+}
+
+// A knock hangs up before ZeroMQ's handshake, and a caller that is turned away on one lane may just after it on the
+// other. Where ZeroMQ itself hangs up, it gives no reason.
+void Acceptor::on_left_without_greeting() {
+  if (hung_up_early_) return;
+  if (yet_to_greet_ > 0) {
+    --yet_to_greet_;
+    return;
+  }
+  listener_.on_garbage(doorkeeper_ != nullptr ? "a peer is not Bennu, or has no key of this site"
+                                              : "a peer is not Bennu, or has keys where this node has none");
 }
 
 void Acceptor::forget_soon(const std::string& route) {

@@ -35,6 +35,7 @@ class Acceptor {
   void admit(Caller& caller, const ZmqSocket::Message& greeting);
   void on_event(const ZmqSocket::Event& event);
   void on_disconnected(int descriptor);
+  void on_left_without_greeting();
   void forget_soon(const std::string& route);
 
   Loop& loop_;
@@ -49,6 +50,8 @@ class Acceptor {
   // Events name a connection by its descriptor, and messages by its route. Every open descriptor is here.
   std::map<int, std::vector<std::string>> routes_;
   bool hung_up_early_ = false;  // Of the disconnection that is reported next.
+  // Connections past their handshake. They can only be counted, as that event names no descriptor.
+  std::size_t yet_to_greet_ = 0;
 };
 
 }  // namespace bennu

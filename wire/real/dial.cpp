@@ -109,6 +109,7 @@ void Dial::on_hello(Lane lane, std::string_view greeting) {
 }
 
 void Dial::on_event(const ZmqSocket::Event& event) {
+  if (event.kind == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) return;
   if (event.kind == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL || event.kind == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL) {
     end(Ending::kNoHandshake);
     return;

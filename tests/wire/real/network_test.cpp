@@ -233,7 +233,6 @@ TEST(RealNetwork, WrongGreetingsAndOversizedFramesAreGarbage) {
       {{"BENNU\x02"}, "protocol version 2"},
       {{hello.substr(0, 20)}, "malformed"},
       {{hello, Bytes(kMaxFrameBytes + 1, 'x')}, "over the limit"},
-      {{Bytes(2 * kMaxFrameBytes, 'x')}, "not Bennu"},
   };
   zmq::context_t context;
   for (const auto& [messages, complaint] : cases) {
@@ -246,6 +245,45 @@ TEST(RealNetwork, WrongGreetingsAndOversizedFramesAreGarbage) {
         << complaint;
     EXPECT_THAT(a.frames, IsEmpty());
   }
+}
+
+// A caller that has yet to greet, and that sees how its connection fares.
+class WatchedCaller {
+ public:
+  explicit WatchedCaller(Peer& called) : called_(called) {
+    socket.set(zmq::sockopt::linger, 0);
+    monitor_.init(socket, "inproc://caller", ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED);
+    socket.connect("tcp://" + called.where().address);
+  }
+
+  // First its handshake, then the other end's hanging up.
+  bool await_event() {
+    return run_until({&called_.real}, [&] { return monitor_.check_event(0); });
+  }
+
+  zmq::context_t context;
+  zmq::socket_t socket{context, zmq::socket_type::dealer};
+
+ private:
+  Peer& called_;
+  zmq::monitor_t monitor_;
+};
+
+TEST(RealNetwork, ACallerThatLeavesBeforeItsGreetingIsNoGarbage) {
+  Peer a(1);
+  ASSERT_TRUE(WatchedCaller(a).await_event());
+  Peer b(2);
+  ASSERT_TRUE(reach(b, a, a.where(), "still there"));
+  EXPECT_THAT(a.garbage, IsEmpty());
+}
+
+TEST(RealNetwork, HangsUpOnAFrameFarOverTheLimit) {
+  Peer a(1);
+  WatchedCaller caller(a);
+  ASSERT_TRUE(caller.await_event());
+  caller.socket.send(zmq::buffer(Bytes(2 * kMaxFrameBytes, 'x')), zmq::send_flags::none);
+  EXPECT_TRUE(caller.await_event());
+  EXPECT_THAT(a.frames, IsEmpty());
 }
 
 TEST(RealNetwork, SaysWhatIsWrongWithAnAddress) {
