@@ -104,7 +104,7 @@ std::vector<Attributes> nodes_from_columns(const std::string& path) {
   return nodes;
 }
 
-void look_up(const std::string& path, std::vector<Attributes>& nodes) {
+bool look_up(const std::string& path, std::vector<Attributes>& nodes) {
   const Names names = find_layout(path, table_options(path)).names;
   if (names.empty()) throw UsageError("it is not a table with a header");
   std::map<std::string, Attributes> rows;
@@ -114,12 +114,16 @@ void look_up(const std::string& path, std::vector<Attributes>& nodes) {
       throw UsageError("two rows of the table are for " + in_quotes(key->second), "Remove one of them.");
     }
   }
+  bool any_matched = false;
   for (std::size_t index = 0; index < nodes.size(); ++index) {
     Attributes& node = nodes[index];
     const auto key = node.find(node.contains("stem") ? "stem" : "column");
     const auto row = rows.find(key != node.end() ? without_zero_fraction(key->second) : std::to_string(index + 1));
-    if (row != rows.end()) node.insert(row->second.begin(), row->second.end());
+    if (row == rows.end()) continue;
+    node.insert(row->second.begin(), row->second.end());
+    any_matched = true;
   }
+  return any_matched;
 }
 
 }  // namespace bennu

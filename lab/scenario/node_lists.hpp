@@ -24,6 +24,7 @@ std::vector<Attributes> nodes_from_table(const std::string& path);
 std::vector<Attributes> nodes_from_columns(const std::string& path);
 
 // Gives each node the fields of the row whose first one is its `stem`, or else its `column`, or else its `number`.
-void look_up(const std::string& path, std::vector<Attributes>& nodes);
+// False if no node has a row.
+bool look_up(const std::string& path, std::vector<Attributes>& nodes);
 
 }  // namespace bennu

@@ -210,7 +210,9 @@ class ScenarioReader {
     if (!members) members = std::move(counted);
     for (const std::string& table : tables) {
       if (!members) throw UsageError("`lookup` is for a group of nodes", "Add `count`, `files` or `columns`.");
-      look_up(table, *members);
+      if (look_up(table, *members) || members->empty()) continue;
+      problems_.warning(form_.place(entry), "no row of " + in_quotes(table) + " is for a node of this group",
+                        "Its first column must hold each node's `stem`, or else its `column`, or else its `number`.");
     }
     if (members) {
       add_group(common, std::move(*members));

@@ -83,6 +83,16 @@ nodes: {m: {columns: "${table}", count: 3, lookup: places.csv, x: 0}})";
             (Attributes{{"Name", "1.0"}, {"X", "8"}, {"number", "1"}}));
 }
 
+TEST_F(ScenarioFile, WarnsOfALookupThatFindsNoNode) {
+  const std::string nodes = "nodes: {m: {count: 2, lookup: places.csv}}";
+  folder().write("places.csv", "number,room\n2,hall\n");
+  EXPECT_TRUE(load(nodes).warnings.empty());
+  folder().write("places.csv", "room,number\nhall,2\n");
+  const Scenario scenario = load(nodes);
+  ASSERT_EQ(scenario.warnings.size(), 1U);
+  EXPECT_TRUE(scenario.warnings[0].cause.starts_with("no row of")) << scenario.warnings[0].text();
+}
+
 TEST_F(ScenarioFile, ParametersReachTheProcessWithTheirFolders) {
   const std::string nodes = "nodes: {a: {}}\n";
   EXPECT_EQ(setting(load(nodes), 1, "path"), real_path("sub/own.csv"));
