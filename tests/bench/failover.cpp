@@ -30,12 +30,20 @@ struct Sink {
   }
 };
 
+struct Setting {
+  const char* label = "";
+  bool large = false;
+  bool second_spare = false;
+};
+
 class Run {
  public:
-  Run(FaultKind fault, bool large) {
+  Run(FaultKind fault, const Setting& setting) {
     site_.join({"source", "middle", "spare", "sink"});
-    site_.must({"deploy", process_file(large ? "failover_large" : "failover")});
-    if (large) site_.await("the state is full", [&] { return site_.status().instances["quiet"].state == "finished"; });
+    if (setting.second_spare) site_.join({"spare-2"});
+    site_.must({"deploy", process_file(setting.large ? "failover_large" : "failover")});
+    if (setting.large)
+      site_.await("the state is full", [&] { return site_.status().instances["quiet"].state == "finished"; });
     take(Steady::now());
     const std::size_t rows_before_fault = untouched.lines.size() + kRowsBeforeFault;
     watch_until(rows_before_fault);
@@ -45,7 +53,7 @@ class Run {
 
     site_.must({"stop", "failover"});
     test::Seen seen = site_.status();
-    if (seen.instances["sums"].node != "spare") throw Error("the sums did not move to the spare node");
+    if (!seen.instances["sums"].node.starts_with("spare")) throw Error("the sums did not move to a spare node");
     untouched_restores = seen.instances["numbers"].restores + seen.instances["untouched"].restores;
     check(seen.instances["numbers"].rows_out);
   }
@@ -84,24 +92,24 @@ class Run {
     if (summed.lines != sums || untouched.lines != numbers) throw Error("failover lost rows, or put out wrong ones");
   }
 
-  test::Site site_{{{"source"}, {"middle", {"worker"}}, {"spare", {"worker"}}, {"sink"}}};
+  test::Site site_{{{"source"}, {"middle", {"worker"}}, {"spare", {"worker"}}, {"spare-2", {"worker"}}, {"sink"}}};
 };
 
-void measure(const char* signal, FaultKind fault, bool large, std::int64_t runs) {
+void measure(const char* signal, FaultKind fault, const Setting& setting, std::int64_t runs) {
   std::vector<double> gaps;
   std::vector<double> untouched_gaps;
   std::uint64_t duplicates = 0;
   std::uint64_t untouched_duplicates = 0;
   std::uint64_t restores = 0;
   for (std::int64_t i = 0; i < runs; ++i) {
-    const Run run(fault, large);
+    const Run run(fault, setting);
     gaps.push_back(run.summed.longest_gap.count());
     untouched_gaps.push_back(run.untouched.longest_gap.count());
     duplicates += run.summed.duplicates;
     untouched_duplicates += run.untouched.duplicates;
     restores += run.untouched_restores;
   }
-  fmt::print("  {}{}\n", signal, large ? ", with 100 MiB of state" : "");
+  fmt::print("  {}{}\n", signal, setting.label);
   fmt::print("    behind the failed node: longest gap {}; {} duplicates\n", summary(gaps, "ms"), duplicates);
   fmt::print("    untouched branch: longest gap {}; {} duplicates, {} restores\n", summary(untouched_gaps, "ms"),
              untouched_duplicates, restores);
@@ -111,9 +119,11 @@ void measure(const char* signal, FaultKind fault, bool large, std::int64_t runs)
 
 void failover(const Options& options) {
   fmt::print("failover: 1000 rows/s through a keyed running sum, with a failure_timeout of 2 s\n");
-  for (const bool large : {false, true}) {
-    measure("SIGKILL", FaultKind::kKill, large, options.runs);
-    measure("SIGSTOP", FaultKind::kFreeze, large, options.runs);
+  for (const Setting& setting :
+       {Setting{}, Setting{.label = ", with 100 MiB of state", .large = true},
+        Setting{.label = ", with 100 MiB and a second spare node", .large = true, .second_spare = true}}) {
+    measure("SIGKILL", FaultKind::kKill, setting, options.runs);
+    measure("SIGSTOP", FaultKind::kFreeze, setting, options.runs);
   }
 }
 
