@@ -173,7 +173,7 @@ void Instance::start_work() {
 }
 
 template <class Work, class Done>
-void Instance::work(Work job, Done done, std::shared_ptr<Chain> chain) {
+void Instance::work(Work job, Done done, const std::shared_ptr<Chain>& chain) {
   working_ = true;
   work_began_ = services_.world.clock.now();
   offload(

@@ -69,7 +69,7 @@ class Instance {
   void put_back(Job job, std::size_t steps_taken, const std::optional<std::string>& setback);
   void tell_condition();
   template <class Work, class Done>
-  void work(Work job, Done done, std::shared_ptr<Chain> chain = nullptr);
+  void work(Work job, Done done, const std::shared_ptr<Chain>& chain = nullptr);
   void hold(Effects effects, ChangeNumber needs, std::size_t readings = 0);
   std::optional<Token> requested_reset() const;
   void note_state();

@@ -31,6 +31,7 @@ Cost cost_of_chain(std::int64_t maps, std::int64_t rows) {
 // The memory is that of the core and all layers.
 Cost cost_of_nodes(std::int64_t count, std::int64_t thousands_of_rows) {
   std::vector<ScenarioNode> nodes;
+  nodes.reserve(static_cast<std::size_t>(count));
   Names names;
   for (std::int64_t index = 0; index < count; ++index) {
     nodes.push_back({names.emplace_back(fmt::format("node-{}", index)), {"worker"}});

@@ -53,7 +53,7 @@ Plan traced_plan(const std::string& yaml) {
 
 class Computer {
  public:
-  Computer(Plan plan, std::uint64_t seed)
+  Computer(const Plan& plan, std::uint64_t seed)
       : fabric_(timeline_, seed), device_(timeline_, fabric_, output_, "computer", seed, [=, this](World& world) {
           ended_ = false;
           return std::make_unique<Program>(world, plan, [this] { ended_ = true; });
