@@ -97,6 +97,13 @@ Number read_either(std::string_view text) {
   return point.valid() ? point : comma;
 }
 
+[[gnu::noinline]] Number read_any(std::string_view text, Decimal decimal) {
+  if (decimal == Decimal::kComma) return read_spelled(text, ",", ".");
+  if (decimal == Decimal::kEither) return read_either(text);
+  const Number plain = read_plain(text);
+  return plain.valid() ? plain : read_spelled(text, ".", decimal == Decimal::kPoint ? "," : "");
+}
+
 }  // namespace
 
 bool Number::fits_double() const {
@@ -105,12 +112,11 @@ bool Number::fits_double() const {
 }
 
 Number read_number(std::string_view text, Decimal decimal) {
-  const Number quick = read_short(text, decimal == Decimal::kComma ? ',' : '.');
-  if (quick.valid() && (decimal != Decimal::kEither || quick.kind != Kind::kDouble)) return quick;
-  if (decimal == Decimal::kComma) return read_spelled(text, ",", ".");
-  if (decimal == Decimal::kEither) return read_either(text);
-  const Number plain = read_plain(text);
-  return plain.valid() ? plain : read_spelled(text, ".", decimal == Decimal::kPoint ? "," : "");
+  // It is made where the caller wants it: a copy would have to wait for the division.
+  Number number = read_short(text, decimal == Decimal::kComma ? ',' : '.');
+  if (!number.valid() || (decimal == Decimal::kEither && number.kind == Kind::kDouble))
+    number = read_any(text, decimal);
+  return number;
 }
 
 std::optional<bool> read_bool(std::string_view text) {

@@ -3,15 +3,35 @@
 #include <csv.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <boost/endian/conversion.hpp>
 
 #include "operators/io/text.hpp"
 
 namespace bennu {
 namespace {
 
-std::size_t find_blank(std::string_view text) {
-  const auto is_blank = [](char c) { return c == ' ' || c == '\t'; };
-  return static_cast<std::size_t>(std::find_if(text.begin(), text.end(), is_blank) - text.begin());
+constexpr std::size_t kWord = sizeof(std::uint64_t);
+
+// Up to eight bytes from `at` on, the first in the lowest bits. Those past the end are zero.
+std::uint64_t word_at(std::string_view text, std::size_t at) {
+  const auto load = [](const char* bytes) {
+    return boost::endian::load_little_u64(reinterpret_cast<const unsigned char*>(bytes));
+  };
+  if (at + kWord <= text.size()) return load(&text[at]);
+  if (text.size() >= kWord) return load(&text[text.size() - kWord]) >> (8 * (at + kWord - text.size()));
+  std::array<char, kWord> padded{};
+  text.copy(padded.data(), kWord, at);
+  return load(padded.data());
+}
+
+// Has the top bit of each byte that is `wanted`.
+std::uint64_t bytes_equal(std::uint64_t word, char wanted) {
+  constexpr std::uint64_t kEachByte = 0x0101'0101'0101'0101;
+  constexpr std::uint64_t kLowBits = 0x7F * kEachByte;
+  const std::uint64_t differences = word ^ (static_cast<unsigned char>(wanted) * kEachByte);
+  return ~(((differences & kLowBits) + kLowBits) | differences | kLowBits);
 }
 
 }  // namespace
@@ -38,20 +58,31 @@ FieldSplitter::Outcome FieldSplitter::split(LineReader& lines, char separator, s
 }
 
 // Fields need not be copied unless their quotes hold a separator, a line end or another quote. False if some do.
-bool FieldSplitter::split_in_place(std::string_view record, char separator) {
+// It looks at a word at a time, as most fields are too short to be worth a call of memchr.
+[[gnu::flatten]] bool FieldSplitter::split_in_place(std::string_view record, char separator) {
   fields_.clear();
-  while (true) {
-    const std::size_t end = separator == kBlanks ? find_blank(record) : record.find(separator);
-    std::string_view field = record.substr(0, end);
+  std::size_t start = 0;
+  const auto take_until = [&](std::size_t end) {
+    std::string_view field(record.data() + start, end - start);
+    start = end + 1;
     if (!field.empty() && (field.front() <= ' ' || field.back() <= ' ')) field = trim(field);
     if (field.starts_with('"')) {
       if (field.find('"', 1) != field.size() - 1) return false;
       field = field.substr(1, field.size() - 2);
     }
     fields_.emplace_back(field.data(), field.size());
-    if (end >= record.size()) return true;
-    record.remove_prefix(end + 1);
+    return true;
+  };
+  for (std::size_t at = 0; at < record.size(); at += kWord) {
+    const std::uint64_t word = word_at(record, at);
+    std::uint64_t found = bytes_equal(word, separator);
+    if (separator == kBlanks) found |= bytes_equal(word, '\t');
+    for (; found != 0; found &= found - 1) {
+      const std::size_t end = at + (static_cast<std::size_t>(std::countr_zero(found)) / 8);
+      if (end < record.size() && !take_until(end)) return false;
+    }
   }
+  return take_until(record.size());
 }
 
 FieldSplitter::Outcome FieldSplitter::split_quoted(std::string_view record, char separator) {

@@ -59,10 +59,10 @@ class FileRead final : public Stateful<FileRead, Source> {
     if (finished_) return {};
     if (!polled_) {
       while (!reader_->at_end() && !reader_->stretch_is_full()) {
-        const std::optional<Timestamp> time = reader_->next_time();
-        if (time && time->time_since_epoch() > pacer_.reached(now, time->time_since_epoch())) {
+        const Timestamp time = reader_->next_time();
+        if (time != MergedReader::kNoTime && time.time_since_epoch() > pacer_.reached(now, time.time_since_epoch())) {
           if (reader_->rows_taken() > 0) break;
-          return {.again_at = pacer_.due_at(time->time_since_epoch())};
+          return {.again_at = pacer_.due_at(time.time_since_epoch())};
         }
         reader_->take();
       }

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "operators/io/file.hpp"
+#include "operators/io/json_splitter.hpp"
 #include "operators/io/text.hpp"
 
 namespace bennu {
@@ -137,6 +138,12 @@ std::string_view LineReader::text() const {
   return text;
 }
 
+// One look at the whole buffer is much quicker than one at each line. It fails if the buffer ends inside a character.
+bool LineReader::text_is_utf8() {
+  if (!all_utf8_) all_utf8_ = is_utf8(buffered(start_));
+  return *all_utf8_ || is_utf8(text());
+}
+
 FilePosition LineReader::position() {
   hash_passed_blocks();
   return {offset(), line_, stable_hash(buffered(hashed_).substr(0, start_ - hashed_), chain_)};
@@ -157,6 +164,7 @@ bool LineReader::fill() {
   buffer_.resize(filled_ + bytes + kPadding);
   file.read(buffer_offset_ + filled_, std::span(buffer_).subspan(filled_, bytes));
   filled_ += bytes;
+  all_utf8_.reset();
   std::fill_n(&buffer_[filled_], kPadding, ' ');
   return true;
 }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -54,6 +55,7 @@ class LineReader {
 
   // Without the last line end. Of a line that is too long, only the start.
   std::string_view text() const;
+  bool text_is_utf8();
   bool too_long() const { return too_long_; }
   // These are of the window's start.
   std::uint64_t offset() const { return buffer_offset_ + start_; }
@@ -79,6 +81,7 @@ class LineReader {
   std::uint64_t line_ = 1;
   std::uint64_t lines_ = 0;  // In the window.
   bool too_long_ = false;
+  std::optional<bool> all_utf8_;  // Of the buffer from the window on, once that has been asked.
 };
 
 }  // namespace bennu

@@ -11,8 +11,6 @@ namespace {
 
 constexpr std::size_t kStretchBytes = 4 * kMiB;
 constexpr std::size_t kStretchCells = 1'000'000;
-// It sorts first, so that a bad row is rejected right after the row above it.
-constexpr Timestamp kNoTime = Timestamp::min();
 
 Schema rejected_schema() {
   return Schema({{std::string(kTimestampColumn), Type::kTimestamp},
@@ -41,11 +39,6 @@ MergedReader::MergedReader(const ReadState& state, const ReadOptions& options)
     cursors_.back().rows->lines().resume(progress.position);
     advance(cursors_.size() - 1);
   }
-}
-
-std::optional<Timestamp> MergedReader::next_time() const {
-  const Timestamp time = queue_.top().first;
-  return time == kNoTime ? std::nullopt : std::optional(time);
 }
 
 void MergedReader::take() {
@@ -94,7 +87,7 @@ Stretch MergedReader::finish_stretch() {
 void MergedReader::advance(std::size_t file) {
   Cursor& cursor = cursors_[file];
   if (cursor.rows->next()) {
-    const Timestamp time = time_of(cursor).value_or(kNoTime);
+    const Timestamp time = time_of(cursor);
     cursor.stray_time = time != kNoTime && is_stray(file, time) ? std::optional(time) : std::nullopt;
     queue_.emplace(cursor.stray_time ? kNoTime : time, file);
   } else {
@@ -104,11 +97,13 @@ void MergedReader::advance(std::size_t file) {
   }
 }
 
-std::optional<Timestamp> MergedReader::time_of(const Cursor& cursor) const {
-  if (!options_->step)
-    return times_.read(cursor.rows->time_text().value_or(""), cursor.progress.last_time.value_or(Timestamp()));
+Timestamp MergedReader::time_of(const Cursor& cursor) const {
+  if (!options_->step) {
+    return times_.read_or(kNoTime, cursor.rows->time_text().value_or(""),
+                          cursor.progress.last_time.value_or(Timestamp()));
+  }
   const auto rows = static_cast<std::int64_t>(cursor.progress.rows);
-  if (rows >= kEndOfYear9999.time_since_epoch() / *options_->step) return std::nullopt;
+  if (rows >= kEndOfYear9999.time_since_epoch() / *options_->step) return kNoTime;
   return Timestamp(rows * *options_->step);
 }
 

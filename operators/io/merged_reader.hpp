@@ -48,12 +48,16 @@ struct Stretch {
 // Reads the rows of all files, always taking the earliest of their next rows.
 class MergedReader {
  public:
+  // Stands for the time of a row that has none. It sorts first, so that a bad row is rejected right after the row
+  // above.
+  static constexpr Timestamp kNoTime = Timestamp::min();
+
   // The options must outlive it. Throws an Error if a file is not what it was.
   MergedReader(const ReadState& state, const ReadOptions& options);
 
   bool at_end() const { return queue_.empty(); }
-  // Not at the end. Nothing for a row without a time.
-  std::optional<Timestamp> next_time() const;
+  // Not at the end.
+  Timestamp next_time() const { return queue_.top().first; }
   // Adds the next row to the stretch.
   void take();
   std::uint64_t rows_taken() const { return stretch_.rows; }
@@ -72,7 +76,7 @@ class MergedReader {
   using Entry = std::pair<Timestamp, std::size_t>;  // The time of a file's next row, and the file.
 
   void advance(std::size_t file);
-  std::optional<Timestamp> time_of(const Cursor& cursor) const;
+  Timestamp time_of(const Cursor& cursor) const;
   bool is_stray(std::size_t file, Timestamp time);
   void add_row(Cursor& cursor, std::size_t file, Timestamp time);
   void reject(std::size_t file, const std::string& cause);

@@ -32,7 +32,7 @@ RecordReader::RecordReader(const Layout& layout, const ReadOptions& options, std
   time_fields_ = find_time_cells();
 }
 
-bool RecordReader::next() {
+[[gnu::flatten]] bool RecordReader::next() {
   while (layout_->json_array ? lines_.next_element() : lines_.next()) {
     if (lines_.line() < layout_->first_line) continue;
     problem_.clear();
@@ -59,7 +59,7 @@ bool RecordReader::split_fields() {
   } else if (used < fewest_fields_ || !all_empty(fields.subspan(used))) {
     problem_ = fmt::format("the row has {} field{} instead of {}", fields.size(), fields.size() == 1 ? "" : "s",
                            cells_.size());
-  } else if (!is_utf8(lines_.text())) {
+  } else if (!lines_.text_is_utf8()) {
     problem_ = "the row is not UTF-8. Save the file as UTF-8.";
   } else {
     for (std::size_t i = 0; i < cells_.size(); ++i) cells_[i].text = i < used ? fields[i] : std::string_view();

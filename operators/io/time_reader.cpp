@@ -115,6 +115,13 @@ std::optional<Timestamp> TimeReader::read(std::string_view text, Timestamp near)
   return near - first < second - near ? first : second;
 }
 
+Timestamp TimeReader::read_or(Timestamp otherwise, std::string_view text, Timestamp near) const {
+  if (pattern_.empty() && is_utc() && text.size() <= kLongestTime) {
+    if (const std::optional<Timestamp> time = parse_timestamp(text)) return *time;
+  }
+  return read(text, near).value_or(otherwise);
+}
+
 std::string TimeReader::complaint(std::string_view text) const {
   const std::string value = in_quotes(text);
   if (text.empty()) return "the row has no time";
@@ -140,8 +147,7 @@ std::optional<TimeReader::Reading> TimeReader::read_spelling(std::string_view te
 std::optional<TimeReader::Reading> TimeReader::read_iso(std::string_view text) const {
   const std::optional<Timestamp> time = parse_timestamp(text);
   if (!time) return std::nullopt;
-  const bool in_utc_anyway = zone_ == nullptr && offset_ == 0s;
-  return Reading{*time, !in_utc_anyway && text.find_first_of("+-ZzUuGg", 8) == std::string_view::npos};
+  return Reading{*time, !is_utc() && text.find_first_of("+-ZzUuGg", 8) == std::string_view::npos};
 }
 
 std::optional<TimeReader::Reading> TimeReader::read_count(std::string_view text) const {

@@ -30,6 +30,8 @@ class TimeReader {
 
   // A local time that the clock shows twice is taken to be the one closer to `near`.
   std::optional<Timestamp> read(std::string_view text, Timestamp near = Timestamp()) const;
+  // The same for every row of a file: g++ passes an optional on through memory, which stalls the processor.
+  Timestamp read_or(Timestamp otherwise, std::string_view text, Timestamp near) const;
   // For a text that `read` refuses: the cause and a fix.
   std::string complaint(std::string_view text) const;
 
@@ -45,6 +47,7 @@ class TimeReader {
     bool spreadsheet = false;
   };
 
+  bool is_utc() const { return zone_ == nullptr && offset_ == 0s; }
   std::optional<Reading> read_spelling(std::string_view text) const;
   std::optional<Reading> read_iso(std::string_view text) const;
   std::optional<Reading> read_count(std::string_view text) const;

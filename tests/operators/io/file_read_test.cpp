@@ -298,6 +298,15 @@ TEST_F(FileRead, FlattensJsonAndTakesNewKeys) {
   EXPECT_THAT(reasons(growing), ElementsAre(HasSubstr("twice")));
 }
 
+TEST_F(FileRead, ChecksTheEncodingOfEachRowHoweverTheReadsCutTheFile) {
+  for (const std::string word : {"plain", "\u20AC\u20AC\u20AC\u20AC\u20AC\u20AC\u20AC\u20AC"}) {
+    const std::string rows = repeated("2024-03-01," + word + "\n", kPastSample);
+    const Harness table = read(fmt::format("timestamp,s\n{0}2024-03-01,\xE9\n{0}", rows));
+    EXPECT_THAT(table.column("s"), SizeIs(2 * kPastSample));
+    EXPECT_THAT(reasons(table), ElementsAre(HasSubstr(fmt::format(":{}: the row is not UTF-8", kPastSample + 2))));
+  }
+}
+
 TEST_F(FileRead, ABadRowIsRejectedWithItsLineAndTakesNoOtherAlong) {
   const Harness table = read(
       "timestamp,s\n2024-03-01,\"two\nlines\"\n2024-03-01\n2024-03-01,a,b\nsoon,c\n2024-03-01,\"open\n"
