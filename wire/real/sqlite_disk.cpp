@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <ctime>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -14,6 +15,7 @@
 #include <variant>
 
 #include "base/containers.hpp"
+#include "wire/real/core_gauge.hpp"
 #include "wire/real/disks.hpp"
 #include "wire/real/patience.hpp"
 #include "wire/real/state_file.hpp"
@@ -24,7 +26,16 @@ namespace bennu {
 namespace {
 
 constexpr Duration kRetryWhenFull = 250ms;
+// A commit takes the processor a few tenths of a millisecond, however little it holds.
+constexpr Duration kRestWhenShortOfCores = 4ms;
 constexpr std::string_view kSectionEnding = ".part.db";
+
+// Of all this program's threads.
+Duration processor_time() {
+  timespec used{};
+  ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+  return std::chrono::seconds(used.tv_sec) + floor<Duration>(std::chrono::nanoseconds(used.tv_nsec));
+}
 
 // The kernel lets go of it however the program ends.
 class FolderLock {
@@ -235,7 +246,8 @@ class Files {
   std::optional<StateFile> mirror_;
 };
 
-// All that is asked for during one commit goes into the next.
+// All that is asked for during one commit goes into the next. Where commits would take a core from the operators, they
+// are spaced out, and so fewer and larger.
 class SqliteDisk final : public RealDisk {
  public:
   SqliteDisk(Clock& clock, Console& console, const std::string& folder)
@@ -279,7 +291,11 @@ class SqliteDisk final : public RealDisk {
   // After a failure nothing more is stored or completed, as a later write may build on the one that failed.
   void serve() {
     try {
-      while (next_group() && commit_group()) complete_group();
+      CoreGauge gauge(std::thread::hardware_concurrency(), clock_.now(), processor_time());
+      while (next_group() && commit_group()) {
+        complete_group();
+        if (gauge.is_short_of_cores(clock_.now(), processor_time())) std::this_thread::sleep_for(kRestWhenShortOfCores);
+      }
     } catch (const Error& error) {
       clock_.post([problem = error.problem()] { throw Error(problem); });
     }
